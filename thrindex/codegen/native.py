@@ -3,15 +3,13 @@
 import ctypes
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-import llvmlite
-import llvmlite.binding as llvm
 import numpy as np
 
 from thrindex import limits
-from thrindex.codegen.cpu import Cpu, chosen_cpu
+from thrindex.codegen.cpu import chosen_cpu
+from thrindex.codegen.jit import Library, host_machine, load, optimised
 from thrindex.codegen.kernels import PendingRing
 from thrindex.codegen.memory import Caller, Place, aligned_zeros
 from thrindex.codegen.plan import NO_FAULT, RANK_BITS, Job, Program, Table
@@ -19,14 +17,12 @@ from thrindex.codegen.planner import Planner, Ring
 from thrindex.ir.engine import Fault, Probe, history_key, history_steps, pending_key
 from thrindex.ir.network import Network
 from thrindex.numerics.arrays import NUMPY_TYPES, Array
-from thrindex.storage.cache import cached, fingerprint
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
 
 
 class _Code(NamedTuple):
-    owner: Any
-    """Keeps the code mapped."""
+    library: Library
     reset: Any
     advance: Any
 
@@ -37,46 +33,15 @@ def listing(network: Network, probes: Sequence[Probe], assembly: bool) -> str:
     program = Planner(
         network, probes, cpu.vector_bytes, bool(network.input and network.input.spiking)
     ).program
-    machine = _target_machine(cpu)
-    module = _optimised_module(program, machine)
+    machine = host_machine(cpu)
+    module = optimised(_module(program), machine)
     return str(machine.emit_assembly(module) if assembly else module)
 
 
-def _target_machine(cpu: Cpu) -> Any:
-    _initialise()
-    return llvm.Target.from_triple(cpu.triple).create_target_machine(cpu.name, cpu.features, opt=2, jit=True)
-
-
-def _optimised_module(program: Program, machine: Any) -> Any:
-    """The emitted code is already vectorised and scheduled, so only a few cheap passes pay."""
+def _module(program: Program) -> Any:
     from thrindex.codegen.emit.driver import emit_module
 
-    module = llvm.parse_assembly(str(emit_module(program)), llvm.create_context())
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1)))
-    return module
-
-
-@cache
-def _initialise() -> None:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-
-
-@lru_cache(maxsize=32)
-def _load(description: str, program: Program, cpu: Cpu) -> _Code:
-    """`description` tells apart programs that compare equal only because they are tuples."""
-    machine = _target_machine(cpu)
-    key = f"{description} {cpu} {llvmlite.__version__} {fingerprint('codegen', 'numerics', 'ir')}"
-    code = cached(key, lambda: machine.emit_object(_optimised_module(program, machine)))
-    owner = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    owner.add_object_file(llvm.ObjectFileRef.from_data(code))
-    owner.finalize_object()
-    return _Code(owner, *(_ENTRY(owner.get_function_address(name)) for name in ("thr_reset", "thr_advance")))
+    return emit_module(program)
 
 
 class Native:
@@ -86,7 +51,8 @@ class Native:
         cpu = chosen_cpu()
         self.layout = layout = Planner(network, probes, cpu.vector_bytes, byte_input)
         limits.require_memory(layout.arena.size, f"the state of `{network.name}`, with its spikes in flight,")
-        self.code = _load(repr(layout.program), layout.program, cpu)
+        library = load(repr(layout.program), lambda: _module(layout.program), cpu)
+        self.code = _Code(library, *(_ENTRY(library.address(name)) for name in ("thr_reset", "thr_advance")))
         self.initial = layout.initial_states()
         self.addresses = np.zeros(len(layout.table), np.uintp)
         self.in_arena, self.to_job = np.zeros((2, len(layout.table)), bool)

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from thrindex.cli.arguments import compiling, converting, running
+from thrindex.cli.arguments import compiling, converting, editing, plotting, running, training
 from thrindex.version import __version__
 
 
@@ -15,7 +15,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("-V", "--version", action="version", version=f"thrindex {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for group in (compiling, running, converting):
+    for group in (compiling, running, training, converting, plotting, editing):
         group.add_commands(commands)
     if not argv:
         argv = ["--help"]
