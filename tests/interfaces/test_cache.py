@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import thrindex
-from thrindex.codegen import native
+from thrindex.codegen import jit
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def cache(tmp_path, monkeypatch):
 
 def fresh_run(source, x, **defines):
     """As a new process would run it."""
-    native._load.cache_clear()
+    jit._load.cache_clear()
     return thrindex.compile(source, defines=defines).run(x).raster
 
 
