@@ -25,7 +25,7 @@ def fresh_run(source, x, **defines):
 
 def test_code_is_made_once_and_serves_other_weights(model, source, x, cache, monkeypatch):
     fresh_run(source, x)
-    monkeypatch.delattr(native, "_optimised_module")
+    monkeypatch.delattr(jit, "optimised")
     np.save(source.with_name("w.npy"), np.full((4, 30), 0.05, "f4"))
     expected = thrindex.compile(source).run(x, backend="interpreter").raster
     assert np.array_equal(fresh_run(source, x), expected)
