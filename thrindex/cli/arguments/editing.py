@@ -1,7 +1,20 @@
 """The arguments of the commands that help with writing source."""
 
-from thrindex.cli.arguments.common import Commands
+from pathlib import Path
+
+from thrindex.cli.arguments.common import Commands, command
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    fmt = command(commands, "fmt", "lay out source files in the one style", "--check examples")
+    fmt.add_argument(
+        "paths",
+        metavar="PATH",
+        type=Path,
+        nargs="+",
+        help="a .thr file, a folder of them, or - to format standard input to standard output",
+    )
+    fmt.add_argument("--check", action="store_true", help="write nothing, and fail if a file would change")
+
+    lsp = command(commands, "lsp", "serve an editor over standard input and output", "--stdio")
+    lsp.add_argument("--stdio", action="store_true", help="changes nothing; some editors pass it")
