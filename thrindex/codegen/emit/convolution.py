@@ -2,8 +2,8 @@
 
 from thrindex.codegen import plan
 from thrindex.codegen.emit.frames import Sent
-from thrindex.codegen.emit.function import lanes_of
 from thrindex.codegen.emit.links import PendingKernel, Site, each_entry
+from thrindex.codegen.emit.vectors import transposed
 from thrindex.numerics.term import Term
 
 
@@ -52,16 +52,5 @@ class ConvolveKernel(PendingKernel):
             for row in range(lanes):
                 corner.store(rows[0].like(0), row * staging.channels)
             first = self.place(start, channel * positions + position)
-            for row, sums in enumerate(_transposed(rows)):
+            for row, sums in enumerate(transposed(rows)):
                 first.accumulate(sums, row * positions)
-
-
-def _transposed(rows: list[Term]) -> list[Term]:
-    """Interleaving the first half of the rows with the second, log2(n) times, transposes a square."""
-    size, machine = len(rows), lanes_of(rows[0])
-    low = [lane // 2 + lane % 2 * size for lane in range(size)]
-    high = [pick + size // 2 for pick in low]
-    for _ in range(size.bit_length() - 1):
-        pairs = zip(rows[: size // 2], rows[size // 2 :], strict=True)
-        rows = [machine.shuffle(a, b, picks) for a, b in pairs for picks in (low, high)]
-    return rows

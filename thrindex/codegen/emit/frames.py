@@ -8,6 +8,7 @@ from llvmlite import ir
 
 from thrindex.codegen import plan
 from thrindex.codegen.emit.function import Function, Pointer, lanes_of
+from thrindex.codegen.emit.vectors import compressed
 from thrindex.codegen.plan import WORD
 from thrindex.numerics.term import DType, Term, select
 
@@ -109,10 +110,10 @@ class EventLists:
                     part, end = bits.lshr(shift) & ((1 << lanes) - 1), count.get()
                     chosen = vector.from_bits(part)
                     sources = vector.numbers() + (position + (shift - sent.reading.start)).to("i32")
-                    indices.store(_compressed(sources, chosen), end)
+                    indices.store(compressed(sources, chosen), end)
                     if amounts:
                         amounts.store(
-                            _compressed(sent.frame.load(position, shift, lanes).to(sent.real), chosen), end
+                            compressed(sent.frame.load(position, shift, lanes).to(sent.real), chosen), end
                         )
                     count.set(end + code.scalar.intrinsic("ctpop", part))
         else:
@@ -133,7 +134,3 @@ class EventLists:
             None if events.amounts is None else self.code.slot(events.amounts, self.program.real) + offset
         )
         return self.code.slot(events.indices, "i32") + offset, amounts
-
-
-def _compressed(values: Term, chosen: Term) -> Term:
-    return lanes_of(values).intrinsic("experimental.vector.compress", values, chosen.raw, values.like(0).raw)
