@@ -150,7 +150,7 @@ CASES = {
         ("decode «mean¦first_spike»", "E0306", "cannot decode spikes"),
         ('require T > «1 s¦1 ms», "too short"', "E0101", "too short"),
         ('require T > dt«¦,» "too short"', "E0300", "put a comma"),
-        ("train { epochs = 1, «epochs¦rate» = 2 }", "E0302", "appears twice"),
+        ("train { epochs = 1, «epochs¦batch_size» = 2 }", "E0302", "appears twice"),
         ("connect x -> «out¦o» { weights = 1 }", "E0301", "no layer `out`"),
         ("connect «o -> x¦x -> o» { weights = 1 }", "E0308", "cannot be a target"),
         ("connect x -> o.«v¦x» { weights = 1 }", "E0301", "no port `v`"),

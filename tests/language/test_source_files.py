@@ -101,7 +101,7 @@ def test_a_keyword_is_a_name_wherever_it_could_not_be_a_keyword(word, build):
             output o: sum[1]
             connect {word} -> o {{ weights = {word} }}
             train {{
-                {word} = 1
+                epochs = {word}
             }}
         }}""")
     assert emitted(model) == [4, 10]

@@ -15,12 +15,14 @@ from thrindex.check.modules import Module, Program
 from thrindex.check.neurons import CheckedNeuron, check_neuron
 from thrindex.check.scope import Scope, by_name, second, usable
 from thrindex.check.targets import check_target
+from thrindex.check.training import check_training
 from thrindex.check.values import Typing, Value, single
 from thrindex.diagnostics import Code, Diagnostic, Error, Source, Span, did_you_mean, error, listed, nearest
 from thrindex.evaluate import exact
 from thrindex.ir import design
 from thrindex.ir.dimension import ONE, TIME, Dimension, quantity_text
 from thrindex.ir.graph import Node
+from thrindex.ir.recipe import Recipe
 from thrindex.ir.target import Target
 from thrindex.syntax import tree
 from thrindex.syntax.parse import parse_expression
@@ -118,7 +120,7 @@ class _Model:
         train = _only(
             self.program, [(each.span, each) for each in self._all(tree.Train)], "a model has one `train`"
         )
-        by_name(((each.name, each) for each in (train.settings if train else ())), report)
+        recipe = check_training(train, self.expressions, self.scope) if train else Recipe()
 
         model_input, populations = self._populations()
         self._settle_sums(populations)
@@ -161,6 +163,7 @@ class _Model:
             tuple(self.typing.builder.nodes),
             tuple(self.program.tensors),
             tuple(requirements),
+            recipe,
         )
 
     def _sort_definitions(self) -> list[_Definition]:

@@ -10,6 +10,7 @@ from thrindex.diagnostics import Span
 from thrindex.ir.audio import Cochlea
 from thrindex.ir.dimension import Dimension
 from thrindex.ir.graph import Graph, Type
+from thrindex.ir.recipe import DEFAULTS, Recipe
 from thrindex.numerics.arrays import Array
 
 Shape = tuple[int, ...]
@@ -205,6 +206,7 @@ class Design(NamedTuple):
     graph: Graph
     tensors: tuple[Array, ...]
     requirements: tuple[Requirement, ...]
+    recipe: Recipe = DEFAULTS
 
 
 def weight_shape(pattern: object, source: End, target: End) -> Shape:

@@ -109,6 +109,11 @@ class _File:
         roots += [Root(Term(n), "unused", "unused") for n in hoisted if n not in used]
         items = [*map(self.sites.settled, self.expressions.define(roots, hoisted=hoisted, unnamed=late))]
         items += [requirement_line(self._text(each.condition), each.reason) for each in requirements]
+        training = [
+            f"{key} = {str(value).lower()}"
+            for key, value in design.recipe._asdict().items()
+            if value != design.recipe._field_defaults[key]
+        ]
 
         return paragraphs(
             [INDENT + each for each in settings],
@@ -116,6 +121,7 @@ class _File:
             [*self._input(), *(line for n in range(len(design.layers)) for line in self._layer(n))],
             [line for connection in design.connections for line in self._connection(connection)],
             [f"{INDENT}decode {design.decoder}"] * (design.decoder not in ("rate", "mean")),
+            enclosed("train", training, 1) if training else [],
         )
 
     def _roots(self) -> Iterator[Root]:
