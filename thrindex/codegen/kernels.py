@@ -8,7 +8,7 @@ import numpy as np
 
 from thrindex import limits
 from thrindex.codegen import plan
-from thrindex.codegen.memory import Arena, Place, Slots, aligned_zeros, odd_lines, padded, round_up
+from thrindex.codegen.memory import Arena, Place, Slots, aligned_zeros, padded, round_up
 from thrindex.ir.design import All, Conv, OneToOne
 from thrindex.ir.network import Connection, Sparse
 from thrindex.ir.synapses import conv_reach, synapse_shape
@@ -103,7 +103,7 @@ class LinkPlanner:
 
     def _events(self) -> plan.Events:
         itemsize, depth = self.connection.weights.itemsize, self.tiling.depth
-        capacity = odd_lines(4 * (self.connection.source.size + plan.WORD)) // 4
+        capacity = self.arena.spaced(4 * (self.connection.source.size + plan.WORD)) // 4
 
         def scratch(size_bytes: int) -> plan.Slot:
             return self.slots.add(self.arena.reserve("scratch", size_bytes))
@@ -115,7 +115,9 @@ class LinkPlanner:
 
     def _pending(self, overrun: int = 0, spare_rows: int = 0) -> plan.Pending:
         itemsize = self.connection.weights.itemsize
-        stride = round_up(odd_lines((self.extent + overrun) * itemsize) // itemsize, self.tiling.lanes)
+        stride = round_up(
+            self.arena.spaced((self.extent + overrun) * itemsize) // itemsize, self.tiling.lanes
+        )
         length = (self.tiling.depth + self.spread + spare_rows) * stride
         if not self.spread:
             return plan.Pending(
@@ -180,14 +182,18 @@ class LinkPlanner:
         shifts = self._each_synapse((connection.max_delay - connection.delays).astype(np.uint8), lanes)
         words = self.slots.add(self.arena.reserve("cleared", 8 * round_up(sources, plan.WORD)))
         entries = sources * (1 if self.source.frames.element == "bit" else spread + group)
+        compact = self.arena.compact
         return plan.History(
             self._weight_each(lanes),
             self.slots.add(shifts),
             spread,
             group,
             plan.Frames(words, "i64", 1, 0),
-            self.slots.add(self.arena.reserve("scratch", 4 * (plan.ENTRY_HEAD + group) * entries)),
-            self._pending(spare_rows=group),
+            self.slots.add(
+                self.arena.reserve("scratch", 4 * (plan.ENTRY_HEAD + group) * (1 if compact else entries))
+            ),
+            self._pending(spare_rows=0 if compact else group),
+            compact,
         )
 
     def _delay_offsets(self, pending: plan.Pending) -> Array:

@@ -31,13 +31,19 @@ Target = Place | Caller | Array | None
 class Arena:
     """Lays out the memory that changes as a simulation runs."""
 
-    def __init__(self) -> None:
+    def __init__(self, compact: bool = False) -> None:
+        """A `compact` arena is for a processor with little memory, and spends none of it on the cache."""
+        self.compact = compact
         self.sizes: dict[Region, int] = {"states": 0, "cleared": 0, "scratch": 0}
 
     def reserve(self, region: Region, size_bytes: int) -> Place:
         place = Place(region, self.sizes[region])
-        self.sizes[region] += odd_lines(size_bytes)
+        self.sizes[region] += self.spaced(size_bytes)
         return place
+
+    def spaced(self, size_bytes: int) -> int:
+        """From the start of one part, or one row, to the next."""
+        return round_up(size_bytes, 8) if self.compact else odd_lines(size_bytes)
 
     def offset(self, place: Place) -> int:
         before = list(self.sizes)[: list(self.sizes).index(place.region)]

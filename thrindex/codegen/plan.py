@@ -112,6 +112,8 @@ class History(NamedTuple):
     words: Frames
     entries: Slot
     pending: Pending
+    one_entry: bool
+    """Whether each entry is delivered as it is made, so that there need be room for only one."""
 
 
 class Direct(NamedTuple):

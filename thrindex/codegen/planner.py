@@ -50,13 +50,22 @@ class Planner:
     """`table` says what each slot points to. The other attributes let a simulation find its state."""
 
     def __init__(
-        self, network: Network, probes: Sequence[Probe], vector_bytes: int, byte_input: bool
+        self,
+        network: Network,
+        probes: Sequence[Probe],
+        vector_bytes: int,
+        byte_input: bool,
+        *,
+        compact: bool = False,
+        counting: bool = True,
     ) -> None:
-        """`byte_input` is whether the input comes as counts in u8, and not as reals."""
+        """`byte_input` is whether the input comes as counts in u8, and not as reals. A `compact` plan takes
+        one step at a time in as little memory as it can. `counting` is of synaptic operations."""
+        self._counting = counting
         self.network, self.probes, self.vector_bytes = network, probes, vector_bytes
         self.itemsize = NUMPY_TYPES[network.precision].itemsize
         self.lanes = max(vector_bytes // self.itemsize, 8)  # Spikes are stored a byte or more at a time.
-        self.arena = Arena()
+        self.arena = Arena(compact)
         self.table: list[Target] = [None] * len(plan.Table)
         self.sent: dict[int, Ring] = {}
         self.states: dict[tuple[int, int], Place] = {}
@@ -81,7 +90,7 @@ class Planner:
         network, groups = self.network, schedule(self.network)
         self.order = [layer for group in groups for layer in group.layers]
         block = min(
-            self._affordable([layer], group.horizon is not None, _MOST_STEPS)
+            self._affordable([layer], group.horizon is not None, 1 if self.arena.compact else _MOST_STEPS)
             for group in groups
             for layer in group.layers
         )
@@ -93,13 +102,13 @@ class Planner:
         lags = history_steps(network)
         if network.input:
             self.sent[INPUT] = self._ring(
-                self._input_element, math.prod(network.input.shape), block, lags.get(INPUT, 0)
+                self._input_element, math.prod(network.input.shape), block, lags.get(INPUT, 0), INPUT
             )
         for number, tiling in tilings.items():
             if network.layers[number].output is not None:
                 element = self._element(Probe(number, None, 0, 0))
                 self.sent[number] = self._ring(
-                    element, tiling.tiles * tiling.width, block, lags.get(number, 0)
+                    element, tiling.tiles * tiling.width, block, lags.get(number, 0), number
                 )
         for probe in self.probes:
             if probe.state is not None and probe[:2] not in self._recorded:
@@ -122,7 +131,9 @@ class Planner:
             stages.append(plan.Stage(tuple(calls), tilings[layers[0]].depth))
         self.arena.sizes["scratch"] = most
         counts = [
-            self._count(each) for each in network.connections if network.source(each.source.layer).spiking
+            self._count(each)
+            for each in network.connections
+            if self._counting and network.source(each.source.layer).spiking
         ]
         stages.append(plan.Stage((*counts, *map(self._give_output, range(len(self.probes)))), block))
         routines = tuple(routine for _, routine in self._routines.values())
@@ -178,13 +189,25 @@ class Planner:
         tiles = -(-vectors // most)
         return Tiling(self.lanes, tiles, -(-vectors // tiles) * self.lanes, depth, spare)
 
-    def _ring(self, element: plan.Element, size: int, block: int, lag: int) -> Ring:
+    def _ring(
+        self, element: plan.Element, size: int, block: int, lag: int, source: int | None = None
+    ) -> Ring:
         rows = 1 << (block + lag - 1).bit_length()
         row_bytes = (
             round_up(size, plan.WORD if element in ("bit", "u8") else 16) * plan.ELEMENT_BITS[element] // 8
         )
-        place = self.arena.reserve("cleared" if lag else "scratch", rows * row_bytes + sum(_MARGINS))
-        return Ring(place._replace(offset=place.offset + _MARGINS[0]), element, rows, row_bytes)
+        margins = self._least_margins(element, source) if self.arena.compact else _MARGINS
+        place = self.arena.reserve("cleared" if lag else "scratch", rows * row_bytes + sum(margins))
+        return Ring(place._replace(offset=place.offset + margins[0]), element, rows, row_bytes)
+
+    def _least_margins(self, element: plan.Element, source: int | None) -> tuple[int, int]:
+        """A scan reads whole words. `Direct` reads whole vectors, to the end of its target's last tile."""
+        patterns = [each.pattern for each in self.network.connections if each.source.layer == source]
+        before, after = 0, plan.WORD if patterns or element == "bit" else 0
+        if any(isinstance(pattern, OneToOne) for pattern in patterns):
+            before, after = self.lanes, after + 2 * _TILE_VECTORS * self.lanes
+        bits = plan.ELEMENT_BITS[element]
+        return round_up(before * bits, 64) // 8, round_up(after * bits, 64) // 8
 
     def _call(self, routine: plan.Routine, slots: Slots) -> plan.Call:
         number, _ = self._routines.setdefault(repr(routine), (len(self._routines), routine))

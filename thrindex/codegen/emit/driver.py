@@ -42,13 +42,16 @@ def _reset(module: Any, program: plan.Program) -> Function:
     code = Function(module, "thr_reset", exported=True)
     arena, initial, job = (
         code.slot(Table.ARENA, "u8"),
-        code.slot(Table.INITIAL, "u8"),
+        code.slot(Table.INITIAL, "i32"),
         code.slot(Table.JOB, "i64"),
     )
-    with code.each(0, program.copied_bytes, 64) as offset:
-        arena.copy(initial, offset, 64)
-    with code.each(program.copied_bytes, program.copied_bytes + program.cleared_bytes, 64) as offset:
-        (arena + offset).of("i32").store(code.lanes(16).constant(0, "i32"))
+    states, cleared = arena.of("i32", aligned=True), (arena + program.copied_bytes).of("i32", aligned=True)
+    code.in_pieces(program.copied_bytes // 4, 16, lambda at, lanes: states.copy(initial, at, lanes))
+    code.in_pieces(
+        program.cleared_bytes // 4,
+        16,
+        lambda at, lanes: cleared.store(code.lanes(lanes).constant(0, "i32"), at),
+    )
     job.store(code.index(0), Job.STEP)
     job.store(code.index(NO_FAULT), Job.FAULT)
     code.finish(0)

@@ -19,7 +19,7 @@ class Frame:
     def __init__(self, code: Function, frames: plan.Frames, step: Term) -> None:
         self.code, self.is_bits = code, frames.element == "bit"
         row = code.slot(frames.slot, "u8") + (step & (frames.rows - 1)) * frames.row_bytes
-        self.row = row if self.is_bits else row.of(frames.element)
+        self.row = row if self.is_bits else row.of(frames.element, aligned=True)
 
     def store(self, value: Term, position: Term) -> None:
         if self.is_bits:

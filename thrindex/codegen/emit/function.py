@@ -33,23 +33,25 @@ class Variable:
 class Pointer:
     """Memory that holds one kind of element. Bytes and u16 are read as i32, and a bool takes a byte."""
 
-    def __init__(self, function: "Function", raw: Any, element: str) -> None:
-        self.function, self.raw, self.element = function, raw, element
+    def __init__(self, function: "Function", raw: Any, element: str, aligned: bool = True) -> None:
+        """`aligned` is to one element. Without it, some processors must load a byte at a time."""
+        self.function, self.raw, self.element, self._aligned = function, raw, element, aligned
         self._stored = "u8" if element == "bool" else element
+        self._align = int(self._stored[1:]) // 8 if aligned else 1
 
     def __add__(self, index: Index) -> "Pointer":
         if isinstance(index, int) and index == 0:
             return self
         offset = self.function.index(index).raw
         raw = self.function.builder.gep(self.raw, [offset], source_etype=TYPES[self._stored])
-        return Pointer(self.function, raw, self.element)
+        return Pointer(self.function, raw, self.element, self._aligned)
 
-    def of(self, element: str) -> "Pointer":
-        return Pointer(self.function, self.raw, element)
+    def of(self, element: str, aligned: bool = False) -> "Pointer":
+        return Pointer(self.function, self.raw, element, aligned)
 
     def load(self, index: Index = 0, lanes: int = 1) -> Term:
         machine, builder = self.function.lanes(lanes), self.function.builder
-        raw = builder.load((self + index).raw, align=1, typ=machine.type(self._stored))
+        raw = builder.load((self + index).raw, align=self._align, typ=machine.type(self._stored))
         if self.element == "bool":
             raw = builder.trunc(raw, machine.type("bool"))
         elif self.element in _WIDENED:
@@ -61,7 +63,7 @@ class Pointer:
         machine, builder = self.function.lanes(lanes), self.function.builder
         if self.element not in _WIDENED:
             return self.load(index, lanes).ne(0)
-        raw = builder.load((self + index).raw, align=1, typ=machine.type(self._stored))
+        raw = builder.load((self + index).raw, align=self._align, typ=machine.type(self._stored))
         return Term(machine, "bool", builder.icmp_unsigned("!=", raw, ir.Constant(raw.type, None)))
 
     def store(self, value: Term, index: Index = 0) -> None:
@@ -70,11 +72,15 @@ class Pointer:
             assert not value.is_float and self._stored in _WIDENED
             resize = builder.zext if value.dtype == "bool" else builder.trunc
             raw = resize(raw, lanes_of(value).type(self._stored))
-        builder.store(raw, (self + index).raw, align=1)
+        builder.store(raw, (self + index).raw, align=self._align)
 
     def copy(self, source: "Pointer", index: Index, lanes: int) -> None:
         builder, kind = self.function.builder, self.function.lanes(lanes).type(self._stored)
-        builder.store(builder.load((source + index).raw, align=1, typ=kind), (self + index).raw, align=1)
+        builder.store(
+            builder.load((source + index).raw, align=source._align, typ=kind),
+            (self + index).raw,
+            align=self._align,
+        )
 
     def accumulate(self, value: Term, index: Index = 0) -> None:
         place = self + index

@@ -27,6 +27,9 @@ class HistoryKernel(PendingKernel):
 
     def prepare(self) -> None:
         code, steps, group = self.code, self.code.index(self.site.steps), self.history.group
+        if self.history.one_entry:
+            self._list_entries(self.site.first, steps)
+            return
         done = code.variable(0)
         with code.repeat(lambda: done.get() < steps):
             within = done.get()
@@ -82,7 +85,10 @@ class HistoryKernel(PendingKernel):
                 words = word.get().lshr(each_step.numbers().to("i64")).to("i32")
                 entry.store(each_step.to_bits((words << (31 - spread)).ne(0)).to("i32"), _LIVE_STEPS)
                 entry.store(words, plan.ENTRY_HEAD)
-                listed.set(listed.get() + 1)
+                if self.history.one_entry:
+                    self._deliver(code.index(1), code.index(0), 1)
+                else:
+                    listed.set(listed.get() + 1)
                 left.set(left.get() ^ word.get())
         return listed.get()
 
@@ -91,6 +97,8 @@ class HistoryKernel(PendingKernel):
         vector, source = code.lanes(lanes), self.link.source
         with code.each(0, self.link.extent, lanes) as offset:
             sums = [code.variable(vector.constant(0, self.real)) for _ in range(size)]
+            if history.one_entry:
+                sums[0].set(self.place(self.row(within), offset).load(0, lanes))
             with code.each(0, listed * self.entry_words, self.entry_words) as place:
                 entry = self.entries + place
                 synapses = offset * (source.stop - source.start) + entry.load(0).to("i64") * lanes
