@@ -17,11 +17,14 @@ from thrindex.ir.network import Network
 from thrindex.ir.target import Target
 from thrindex.runtime.batch import Batch, Progress
 from thrindex.runtime.engines import Engines
+from thrindex.runtime.input_trace import InputTrace, first_input
 from thrindex.runtime.probes import watch, watch_output
 from thrindex.runtime.result import Result
 from thrindex.runtime.traces import Trace
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from thrindex.runtime.stream import Stream
 
 FilePath = str | os.PathLike[str]
@@ -67,7 +70,7 @@ class Model:
         """Run T steps on `x`, which is `[T, features...]` or `[batch, T, features...]`.
 
         A self-driven model takes no `x`; `samples` then asks for a batch. `threads=0` uses every core.
-        `record` names layers (`"hidden"`) and states (`"hidden.v"`, `"hidden[0:10].v"`) to keep.
+        `record` names the input, layers (`"hidden"`) and states (`"hidden.v"`, `"hidden[0:10].v"`) to keep.
         Noise depends on `seed` and on each sample's number, counted from `first_sample`.
         """
         network = self.network
@@ -83,7 +86,8 @@ class Model:
             count = inputs.whole_option(samples, "samples", 1) if batched else 1
         limits.require_memory(8 * count, f"{count:,} samples")
         names = [record] if isinstance(record, str) or not isinstance(record, Iterable) else record
-        watched = {name: watch(network, name) for name in map(str, () if record is None else names)}
+        names = [] if record is None else list(map(str, names))
+        watched = {name: watch(network, name) for name in names if not declared or name != declared.name}
         traces = [
             Trace(network, each, count, network.steps) for each in (watch_output(network), *watched.values())
         ]
@@ -96,9 +100,43 @@ class Model:
         batch = Batch(self._engines, pool, given, traces, *options)
         if fault := batch.run(threads, progress):
             raise self._engines.diverged(fault, batched)
-        return Result(
-            network, traces[0], dict(zip(watched, traces[1:], strict=True)), batch.operations, batched
-        )
+        recorded, first = dict(zip(watched, traces[1:], strict=True)), None
+        if declared and given is not None:
+            if declared.name in names:
+                recorded = {declared.name: InputTrace(given, declared.shape), **recorded}
+            else:
+                first = first_input(given, declared.shape)
+        return Result(network, traces[0], recorded, batch.operations, batched, first)
+
+    def plot(
+        self,
+        kind: str = "graph",
+        x: Any = None,
+        *,
+        show: str | Iterable[str] | None = None,
+        sample: int = 0,
+        window_ms: tuple[float | None, float | None] | None = None,
+        beside: "Model | None" = None,
+        seed: int = 0,
+    ) -> "Figure":
+        """Draw the `graph` or the `delays`; or run one sample of `x` for a `raster`, `traces` or `rates`.
+
+        `show` names what to draw, as `record` does. `beside` is another build, drawn to the same scale.
+        """
+        from thrindex.plot.kinds import STRUCTURE, checked_kind, plot_structure
+        from thrindex.runtime.plotting import one_sample, to_record
+
+        if beside is not None and not isinstance(beside, Model):
+            raise error(Code.RUN_OPTION, f"`beside` must be a model, not {type(beside).__name__}")
+        models = [self] if beside is None else [self, beside]
+        if checked_kind(kind) in STRUCTURE:
+            return plot_structure(kind, [model.network for model in models])
+        shown, records = to_record([model.network for model in models], kind, show)
+        results = [
+            model.run(one_sample(x, model.network, sample), record=record, seed=seed, first_sample=sample)
+            for model, record in zip(models, records, strict=True)
+        ]
+        return results[0].plot(kind, show=shown, window_ms=window_ms, beside=results[1] if beside else None)
 
     def stream(self, *, seed: int = 0, sample: int = 0, backend: str = "native") -> "Stream":
         """Start a run of any length, fed a frame or a few at a time. `sample` numbers it for noise."""
@@ -130,6 +168,11 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.design, self.network, self.warnings, self.files, self.targets)
+
+    def _repr_html_(self) -> str:
+        from thrindex.plot.notebook import network_html
+
+        return network_html(self.network)
 
     def __repr__(self) -> str:
         given = "self-driven" if self.input_shape is None else shape_text(self.input_shape)

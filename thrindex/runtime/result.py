@@ -1,8 +1,8 @@
 """What a run gives back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,11 @@ from thrindex.numerics import elementary
 from thrindex.numerics.arrays import ARRAYS, Array
 from thrindex.runtime.traces import Trace
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from thrindex.plot.recordings import Run
+
 PICOJOULES_PER_OPERATION = 0.5
 
 
@@ -19,13 +24,20 @@ class Result:
     """Everything has a batch axis exactly when the input had one, and is worked out when first read."""
 
     def __init__(
-        self, network: Network, output: Trace, recorded: Mapping[str, Trace], operations: Array, batched: bool
+        self,
+        network: Network,
+        output: Trace,
+        recorded: Mapping[str, Trace],
+        operations: Array,
+        batched: bool,
+        first_input: Trace | None = None,
     ) -> None:
         self.dt_ms, self.T, self.decoder = float(network.dt * 1000), network.steps, network.decoder
         self.batched = batched
         self.recorded: Mapping[str, Array] = _Recorded(recorded, batched)
         """`[T, neurons...]` by the names given to `record`: states in SI units, at the end of each step."""
         self._output, self._traces, self._operations = output, recorded, operations
+        self._network, self._first_input = network, first_input
         self._spiking = network.layers[network.output].spiking
 
     @property
@@ -96,6 +108,40 @@ class Result:
     def total(self, name: str | None = None) -> float:
         """How many spikes the output, or a recorded layer, sent in all samples together."""
         return self._trace(name).total
+
+    def plot(
+        self,
+        kind: str = "raster",
+        *,
+        show: str | Iterable[str] | None = None,
+        sample: int = 0,
+        window_ms: tuple[float | None, float | None] | None = None,
+        beside: "Result | None" = None,
+    ) -> "Figure":
+        """Draw one sample's input, recordings and output as a `raster`, or as `traces` or `rates`.
+
+        `show` chooses among them by name. `beside` is the result of another build, or on another input.
+        """
+        from thrindex.plot.kinds import STRUCTURE, checked_kind, plot_activity, plot_structure
+
+        if beside is not None and not isinstance(beside, Result):
+            raise error(Code.RUN_OPTION, f"`beside` must be a result, not {type(beside).__name__}")
+        results = [self] if beside is None else [self, beside]
+        if checked_kind(kind) in STRUCTURE:
+            return plot_structure(kind, [result._network for result in results])
+        return plot_activity(kind, [result._run(sample) for result in results], show, window_ms)
+
+    def _run(self, sample: int) -> "Run":
+        from thrindex.runtime.plotting import run_of
+
+        return run_of(self._network, self._output, self._traces, self._first_input, sample)
+
+    def _repr_html_(self) -> str:
+        from thrindex.plot.notebook import Outcomes, result_html
+        from thrindex.runtime.plotting import run_of
+
+        outcomes = Outcomes(*map(np.atleast_1d, (self.prediction, self.tie, self.synaptic_ops)))
+        return result_html(run_of(self._network, self._output, {}, None, 0), outcomes, list(self.recorded))
 
     def __repr__(self) -> str:
         if self.batched:
