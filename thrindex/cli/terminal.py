@@ -18,6 +18,7 @@ Piece = tuple[str, str]
 Line = Sequence[str | Piece]
 
 _ROLES = {"error": "bold red", "warning": "bold yellow", "message": "bold", "margin": "bold blue", "": ""}
+_SYNTAX = {"Keyword": "magenta", "Number": "cyan", "String": "green", "Comment": "dim"}
 _MOST_SHOWN = 50
 _PATIENCE_SECONDS = 0.5
 
@@ -41,7 +42,9 @@ def show(lines: Iterable[Line], stderr: bool = False) -> None:
 def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
     styled: list[Piece] = []
     for diagnostic in diagnostics[:_MOST_SHOWN]:
-        styled += [*((text, _ROLES[role]) for text, role in pieces(diagnostic)), ("\n", "")]
+        for text, role in pieces(diagnostic):
+            styled += _source(text) if role == "source" else [(text, _ROLES[role])]
+        styled.append(("\n", ""))
     if errors := [each for each in diagnostics if each.severity == "error"]:
         count = f"{counted(len(errors), 'error')}{f', {_MOST_SHOWN} shown' * (len(errors) > _MOST_SHOWN)}; "
         styled.append((f"{count * (len(errors) > 1)}`thrc explain {errors[0].code}` says more\n", "dim"))
@@ -106,6 +109,17 @@ def working(title: str) -> Iterator[None]:
         finally:
             timer.cancel()
             timer.join()
+
+
+def _source(line: str) -> list[Piece]:
+    if not sys.stderr.isatty():
+        return [(line, "")]
+    from thrindex.highlighting.lexer import ThrLexer
+
+    return [
+        (text, next((_SYNTAX[each] for each in token if each in _SYNTAX), ""))
+        for _, token, text in ThrLexer().get_tokens_unprocessed(line)
+    ]
 
 
 def _print(styled: Sequence[Piece], stderr: bool) -> None:

@@ -10,7 +10,7 @@ _EXCERPT = 120
 
 
 def pieces(diagnostic: Diagnostic) -> Iterator[tuple[str, str]]:
-    """Yield `(text, role)`; the roles are `error`, `warning`, `message`, `margin` and ``""``."""
+    """Yield `(text, role)`; the roles are `error`, `warning`, `message`, `margin`, `source` and ``""``."""
     yield f"{diagnostic.severity}[{diagnostic.code}]", diagnostic.severity
     yield f": {printable(diagnostic.message)}\n", "message"
     margin = " " * max((len(str(label.span.line)) for label in diagnostic.labels), default=1)
@@ -25,9 +25,9 @@ def pieces(diagnostic: Diagnostic) -> Iterator[tuple[str, str]]:
         if label.span.line != line:
             line = label.span.line
             yield f"{line:>{len(margin)}} | ", "margin"
-            yield f"{before}{marked}{after}".rstrip() + "\n", ""
-        underline = ("-" if number else "^") * max(_width(marked), 1)
-        yield f"{margin} | {' ' * _width(before)}", "margin"
+            yield f"{before}{marked}{after}".rstrip() + "\n", "source"
+        underline = ("-" if number else "^") * max(width(marked), 1)
+        yield f"{margin} | {' ' * width(before)}", "margin"
         yield (
             f"{underline} {printable(label.text)}".rstrip() + "\n",
             "margin" if number else diagnostic.severity,
@@ -62,5 +62,8 @@ def _excerpt(label: Label) -> tuple[str, str, str]:
     return printable(before), printable(source.text[start:end]), printable(after)
 
 
-def _width(text: str) -> int:
+def width(text: str) -> int:
+    """In the columns of a terminal."""
+    if text.isascii():
+        return len(text)
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
