@@ -9,9 +9,20 @@ Commands = Any
 """What `add_subparsers` returns; argparse has no public name for its type."""
 
 
+class Help(argparse.HelpFormatter):
+    """Leaves an example on one line, so that it can be copied."""
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return text if text.startswith("example: ") else super()._fill_text(text, width, indent)
+
+
 def command(commands: Commands, name: str, summary: str, example: str) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=summary, description=summary, epilog=f"example: thrc {name} {example}"
+        name,
+        help=summary,
+        description=summary,
+        epilog=f"example: thrc {name} {example}",
+        formatter_class=Help,
     )
     return parser
 

@@ -18,3 +18,8 @@ def add_commands(commands: Commands) -> None:
 
     lsp = command(commands, "lsp", "serve an editor over standard input and output", "--stdio")
     lsp.add_argument("--stdio", action="store_true", help="changes nothing; some editors pass it")
+
+    completion = command(
+        commands, "completion", "print the script with which a shell completes commands", "bash > thrc.bash"
+    )
+    completion.add_argument("shell", choices=["bash", "zsh", "fish"], help="the shell that will read it")
