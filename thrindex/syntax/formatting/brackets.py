@@ -1,6 +1,7 @@
 """Source as words nested in brackets, with the comments and line breaks that stand before each word."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from thrindex.diagnostics import Source
 from thrindex.syntax.actions import _MAGNITUDE
@@ -48,7 +49,7 @@ Item = list[Word]
 """What stands between separators. An opening bracket stands for all that it holds."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Bracket:
     kind: str
     """`file`, `block`, `list`, or `group` for the parentheses around an operand."""
@@ -57,7 +58,7 @@ class Bracket:
     items: list[Item] = field(default_factory=list)
     closer: Word = field(default_factory=lambda: Word("symbol", ""))
 
-    @property
+    @cached_property
     def holds_numbers(self) -> bool:
         """Whether it is an array of plain numbers, of which a line may hold several."""
         return self.closer.text == "]" and all(
