@@ -23,7 +23,8 @@ def against(peer, name, model, x, path, rounds):
         return seconds
 
     ours = timed(lambda: model.run(x, threads=1).raster)
-    compare({f"thrindex, {name}": ours, peer: theirs}, rounds, per=len(x) / 1000, unit="/1,000 steps")
+    sides = {"Thrindex": ours, peer: theirs}
+    compare(sides, rounds, per=len(x), unit="a step", label=name, checks={peer: "identical"})
 
 
 def lava():

@@ -1,68 +1,83 @@
-"""Workloads on self-driven random networks."""
-
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
+"""Workloads on recurrent networks, against the simulators that neuroscientists use."""
 
 import numpy as np
-from environments import call
-from timing import ROOT, compare, timed
+from chains import layers_of
+from environments import home
+from timing import ROOT, agreement, case, compare
+from workers import ours, peer
 
 import thrindex
 
-LARGE = """use std.neurons: LIF
-model Large {
-    dt = 1 ms, T = 100
-    output net: LIF[100000](v = uniform(0, 1))
-    connect net -> net {
-        pattern = PATTERN, weights = normal(0, 0.01), bias = 0.11, delay = uniform(1 ms, 20 ms)
+SOURCES = {"cuba": "vogels_abbott/cuba.thr", "coba": "vogels_abbott/coba.thr", "brunel": "brunel/brunel.thr"}
+BUILDS = str(home() / "brian2-builds")
+BRIAN2 = "Brian2 standalone"
+
+
+def example(name, **defines):
+    return thrindex.compile(ROOT / "examples" / SOURCES[name], defines=defines)
+
+
+def circuit(name, **defines):
+    """The model, and the peers' description of the very same synapses and initial potentials."""
+    model, pathways = example(name, **defines), []
+    for connection in model.network.connections:
+        starts, targets = connection.pattern
+        sources = np.repeat(np.arange(connection.source.start, connection.source.stop), np.diff(starts))
+        ends = {"sources": sources.astype(np.int32), "targets": targets.astype(np.int32)}
+        pathways.append(ends | {"weight": connection.weights.item(), "delay": connection.min_delay})
+    return model, (name, model.T, model.stream()["net.v"], pathways)
+
+
+def rate_agreement(events, theirs, within=0.1):
+    """Rounding and noise soon part two chaotic networks, but their rates stay."""
+    share = abs(len(theirs[0]) / len(events) - 1)
+    assert share <= within, f"{len(events):,} spikes here, and {len(theirs[0]):,} there"
+    return f"rate within {max(share, 0.001):.1%}"
+
+
+def _against_simulators(name, size, target, with_nest=True):
+    model, described = circuit(name, size=size)
+    sides = {
+        "Thrindex": ours(model, read="events"),
+        BRIAN2: peer("brian2", "on_brian2.circuit", BUILDS, *described),
     }
-}"""
+    if with_nest:
+        sides["NEST"] = peer("nest", "on_nest.circuit", *described, once=True)
+    events, *answers = (side.answer() for side in sides.values())
+    checks = {
+        each: rate_agreement(events, answer) for each, answer in zip(list(sides)[1:], answers, strict=True)
+    }
+    compare(sides, label=f"{size:,} neurons", targets={BRIAN2: target}, checks=checks)
 
 
 def cuba():
-    """1 s of CUBA on one thread with its spikes kept, against the loop of Brian2 standalone in f32"""
-    for size in (4_000, 40_000):
-        model = thrindex.compile(ROOT / "examples" / "vogels_abbott" / "cuba.thr", defines={"size": size})
-        synapses = []
-        for connection in model.network.connections:
-            starts, targets = connection.pattern
-            sources = np.repeat(np.arange(len(starts) - 1), np.diff(starts)) + connection.source.start
-            synapses.append((sources, targets.astype(int)))
-        with tempfile.TemporaryDirectory() as folder:
-            script = Path(__file__).with_name("brian2_cuba.py")
-            theirs = call("brian2", script, "build", folder, synapses, model.stream()["net.v"])
-            ours = len(model.run().events())
-            assert abs(ours - theirs) < 0.1 * theirs, (ours, theirs)  # Rounding parts them; the rate stays.
-
-            def loop_seconds(folder=folder):
-                subprocess.run([Path(folder, "main")], cwd=folder, check=True, capture_output=True)
-                return float(Path(folder, "results", "last_run_info.txt").read_text().split()[0])
-
-            sides = {f"thrindex, {size:,} neurons": timed(lambda model=model: model.run().events())}
-            compare(sides | {"Brian2 standalone": loop_seconds}, rounds=7)
+    """1 s of the CUBA circuit with 80 synapses a neuron, spikes kept"""
+    _against_simulators("cuba", 4_000, 4)
+    _against_simulators("cuba", 40_000, 4, with_nest=False)
 
 
-def large():
-    """100,000 neurons and 10^8 synapses, each with its own weight and delay: time and peak memory"""
-    with tempfile.TemporaryDirectory() as folder:
-        source, artifact = Path(folder, "large.thr"), Path(folder, "large.thx")
-        for pattern in ("random(0.01)", "fixed_indegree(1000)"):
-            source.write_text(LARGE.replace("PATTERN", pattern))
-            for arguments in (["run", source], ["build", source], ["run", artifact]):
-                started = time.perf_counter()
-                command = [sys.executable, "-m", "thrindex", *arguments]
-                with subprocess.Popen(
-                    command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-                ) as process:
-                    _, status, usage = os.wait4(process.pid, 0)
-                assert status == 0
-                peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-                name = f"{pattern}: {arguments[0]} {arguments[1].name}"
-                print(f"  {name:<44}{time.perf_counter() - started:10.1f} s {peak:8.2f} GB", flush=True)
+def coba():
+    """1 s of the COBA circuit by Euler's method with delays of 0.8 ms, spikes kept"""
+    _against_simulators("coba", 4_000, 4)
 
 
-WORKLOADS = {each.__name__: each for each in (cuba, large)}
+def brunel():
+    """1 s of Brunel's network with 10^7 synapses, delays of 1.5 ms and Poisson drive, spikes kept"""
+    _against_simulators("brunel", 10_000, 2.2)
+
+
+def shd_delays():
+    """a recurrent 700-256-20 classifier with 244,736 learned delays, on one recording of 1,170 steps"""
+    model = thrindex.compile(case("shd_delays") / "shd_delays.thr")
+    x = np.load(case("shd_delays") / "expected.npz")["x"]
+    sides = {
+        "Thrindex": ours(model, x, record=["hidden"]),
+        BRIAN2: peer("brian2", "on_brian2.shd", BUILDS, layers_of(model), x),
+    }
+    hidden = sides["Thrindex"].answer()[1]
+    theirs = np.zeros_like(hidden)
+    theirs[sides[BRIAN2].answer()] = 1
+    compare(sides, targets={BRIAN2: 3}, checks={BRIAN2: agreement(hidden[None], theirs[None], within=0.02)})
+
+
+WORKLOADS = {each.__name__: each for each in (shd_delays, cuba, coba, brunel)}

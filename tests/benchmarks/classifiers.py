@@ -1,13 +1,16 @@
 """Workloads on a 700-512-10 network and 300 spoken digits."""
 
-import compileall
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from timing import Unavailable, case, compare, timed
+from chains import layers_of
+from environments import python_of
+from timing import agreement, case, compare, duration, fastest, figure, medians
+from workers import Process, ours, peer, thrc
 
 import thrindex
 
@@ -17,8 +20,10 @@ model Delayed {
     dt = 1 ms, T = 100
     input ear: spikes[700]
     output hidden: NEURON
-    connect ear -> hidden { weights = load("weights.npy"), delay = load("delays.npy") }
+    connect ear -> hidden { weights = load("w1.npy"), delay = uniform(0, 24) }
 }"""
+PRODUCTS, SCATTER, PYPI = "NumPy, two products alone", "Numba scatter, no neurons", "PyPI thrindex 0.5"
+CONV1D = "PyTorch conv1d, no neurons"
 
 
 def load_digits(**defines):
@@ -27,118 +32,106 @@ def load_digits(**defines):
         return thrindex.compile(folder / "digits.thr", defines=defines), test["x"]
 
 
+def load_delayed(neuron="LIF[512](tau_mem = 20 ms, threshold = 0.3)"):
+    return thrindex.compile(case("digits") / "delayed.thr", text=DELAYED.replace("NEURON", neuron))
+
+
 def digits():
-    """batch 300, one thread, uint8 in and raster out, against NumPy's two bare f32 matrix products"""
+    """a 700-512-10 LIF classifier on 300 spoken digits of 100 steps, uint8 in and raster out"""
     model, x = load_digits()
-    with np.load(case("digits") / "expected.npz") as expected:
-        assert np.array_equal(model.run(x).raster, expected["raster"])
-    first, second = (np.load(case("digits") / name).T.copy() for name in ("w1.npy", "w2.npy"))
-    frames = x.reshape(-1, 700).astype(np.float32)
-    hidden, out = np.empty((len(frames), 512), np.float32), np.empty((len(frames), 10), np.float32)
+    layers, few = layers_of(model), 30
     sides = {
-        "thrindex": timed(lambda: model.run(x, threads=1).raster),
-        "NumPy": timed(lambda: np.matmul(np.matmul(frames, first, out=hidden), second, out=out)),
+        "Thrindex": ours(model, x),
+        PRODUCTS: peer("numba", "on_numpy.products", layers, x),
+        "Numba events": peer("numba", "on_numba.events", layers, x),
+        "JAX": fastest(*(peer("jax", "on_jax.chain", layers, x, hoisted) for hoisted in (False, True))),
+        "snnTorch": peer("torch", "on_torch.snntorch_chain", layers, x),
+        "SpikingJelly": fastest(
+            *(peer("spikingjelly", "on_torch.spikingjelly_chain", layers, x, m) for m in "sm")
+        ),
+        PYPI: peer("pypi-thrindex", "on_pypi.run", str(case("digits") / "original.thx"), x[:few], per=few),
     }
-    compare(sides, per=len(x), unit=" a sample")
+    raster = sides["Thrindex"].answer()
+    with np.load(case("digits") / "expected.npz") as expected:
+        agreement(raster, expected["raster"])
+    checks = {
+        name: agreement(raster[: side.per], side.answer(), within=0.02)
+        for name, side in sides.items()
+        if name not in ("Thrindex", PRODUCTS)
+    }
+    targets = {PRODUCTS: 3, "JAX": 5, "snnTorch": 10, PYPI: 100}
+    compare(sides, per=len(x), unit="a sample", targets=targets, checks=checks)
 
 
 def delayed():
-    """the first layer with a delay of 0 to 24 steps on each synapse, against a bare Numba scatter loop"""
-    try:
-        import numba
-    except ImportError:
-        raise Unavailable("needs the extra `bench`") from None
-
-    @numba.njit
-    def scatter(x, weights, offsets, currents):
-        """By source, with unsigned offsets worked out beforehand, into one reused buffer."""
-        targets = weights.shape[1]
-        for sample in x:
-            currents[:] = 0
-            for step in range(len(sample)):
-                ahead = currents[step * targets :]
-                for source in range(sample.shape[1]):
-                    if sample[step, source]:
-                        for target in range(targets):
-                            ahead[offsets[source, target]] += weights[source, target]
-
-    _, x = load_digits()
-    weights, delays = np.load(case("digits") / "w1.npy"), np.random.default_rng(0).integers(0, 25, (512, 700))
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "weights.npy"), weights)
-        np.save(Path(folder, "delays.npy"), delays)
-        shown, model = (
-            thrindex.compile(Path(folder, "delayed.thr"), text=DELAYED.replace("NEURON", neuron))
-            for neuron in ("Show[512]", "LIF[512](tau_mem = 20 ms, threshold = 0.3)")
-        )
-    arrays = weights.T.copy(), (delays.T * 512 + np.arange(512)).astype(np.uint16, order="C")
-    currents = np.zeros(125 * 512, np.float32)
+    """the first layer of `digits` with a delay of 0 to 24 steps on each synapse, on 100 samples"""
+    model, shown, x = load_delayed(), load_delayed("Show[512]"), load_digits()[1][:100]
+    link, few = layers_of(model)[0]["feed"], 25
     thinned = x * (np.random.default_rng(1).random(x.shape) < 0.1)
-    for given in (x[:100], thinned[:100]):
-        scatter(given[:1], *arrays, currents)
-        assert np.allclose(shown.run(given[0]).raster, currents.reshape(-1, 512)[:100], atol=1e-4)
-        sides = {
-            f"thrindex, neurons too, {given.mean():.0%} input": lambda x=given: (
-                model.run(x, threads=1).raster
-            ),
-            "Numba": lambda x=given: scatter(x, *arrays, currents),
-        }
-        compare({name: timed(side) for name, side in sides.items()}, per=len(given), unit=" a sample")
-
-
-def length():
-    """the same input repeated to twice and ten times the length"""
-    sides = {}
-    for times in (1, 2, 10):
-        model, x = load_digits(T=100 * times)
-        x = np.tile(x[:100], (1, times, 1))
-        sides[f"T = {model.T}"] = timed(lambda model=model, x=x: model.run(x, threads=1).raster)
-    compare(sides, per=100, unit=" a sample")
-
-
-def threads():
-    """batch 300 on two threads and on one"""
-    model, x = load_digits()
-    compare({f"threads = {n}": timed(lambda n=n: model.run(x, threads=n).raster) for n in (2, 1)}, rounds=31)
+    for given, targets in ((x, {SCATTER: 2, CONV1D: 12}), (thinned, {})):
+        peers = {SCATTER: peer("numba", "on_numba.scatter", link, given)}
+        if targets:
+            peers[CONV1D] = peer("torch", "on_torch.conv1d", link, given[-few:], per=few)
+        currents = shown.run(given[-1]).raster
+        checks = {name: agreement(currents, side.answer(), within=1e-4) for name, side in peers.items()}
+        sides, label = {"Thrindex": ours(model, given)} | peers, f"{given.mean():.0%} input"
+        compare(sides, per=len(x), unit="a sample", label=label, targets=targets, checks=checks)
 
 
 def stream():
-    """one frame at a time from Python, against one step's two NumPy products alone"""
+    """`digits` fed one frame at a time from Python"""
     model, x = load_digits()
-    frames, live = x[:20].reshape(-1, 700), model.stream()
-    first, second = (np.load(case("digits") / name) for name in ("w1.npy", "w2.npy"))
-    floats = frames.astype(np.float32)
+    frames = x[:10].reshape(-1, 700)
     sides = {
-        "thrindex": timed(lambda: [live.step(frame) for frame in frames]),
-        "NumPy": timed(lambda: [second @ (first @ frame) for frame in floats]),
+        "Thrindex": peer(None, "on_thrindex.stream", model, frames),
+        "snnTorch": peer("torch", "on_torch.snntorch_chain", layers_of(model), frames[None]),
     }
-    compare(sides, per=len(frames), unit=" a step")
+    check = agreement([sides["Thrindex"].answer()], sides["snnTorch"].answer(), within=0.02)
+    compare(sides, per=len(frames), unit="a step", targets={"snnTorch": 10}, checks={"snnTorch": check})
+    code = _output_of("-m", "thrindex", "build", case("digits") / "digits.thr", "--emit", "llvm").stdout
+    assert "define " in code
+    outside = re.findall(r'^declare .*?@"?(?!"?llvm\.)(\w+)', code, re.MULTILINE)
+    figure(
+        "outside functions, such as malloc, that native code calls",
+        len(outside),
+        at_most=0,
+        detail=" ".join(outside),
+    )
+
+
+def _output_of(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
 
 
 def start():
-    """whole processes on one sample, against importing NumPy and llvmlite"""
-    model, x = load_digits()
-    compileall.compile_dir(thrindex.__path__[0], quiet=1)  # As installing does, and a checkout may not have.
+    """whole processes that run `digits` on one sample"""
+    (model, x), source = load_digits(), case("digits") / "digits.thr"
     with tempfile.TemporaryDirectory() as folder:
-        model.save(Path(folder, "digits.thx"))
-        np.save(Path(folder, "x.npy"), x[0])
-
-        def process(*arguments):
-            subprocess.run([sys.executable, *arguments], check=True, capture_output=True, cwd=folder)
-
-        def cold():
-            with tempfile.TemporaryDirectory() as cache:
-                code = f"import os; os.environ['THRINDEX_CACHE'] = {cache!r}; import thrindex.__main__"
-                process("-c", code, "run", case("digits") / "digits.thr", "--input", "x.npy")
-
+        model.save(artifact := Path(folder, "digits.thx"))
+        np.save(sample := Path(folder, "x.npy"), x[0])
+        (listed := Path(folder, "x.json")).write_text(str(x[:1].astype(float).tolist()))
+        theirs = [python_of("pypi-thrindex").with_name("thrindex"), "run", source.with_name("original.thx")]
         sides = {
-            "import numpy, llvmlite.binding": lambda: process("-c", "import numpy, llvmlite.binding"),
-            "thrc run digits.thx, warm cache": lambda: process(
-                "-m", "thrindex", "run", "digits.thx", "-i", "x.npy"
-            ),
-            "thrc run digits.thr, cold cache": cold,
+            "warm": thrc("run", artifact, "--input", sample),
+            "imports": Process([sys.executable, "-c", "import numpy, llvmlite.binding"]),
+            "cold": thrc("run", source, "--input", sample, cold=True),
         }
-        compare({name: timed(side) for name, side in sides.items()}, rounds=7)
+        seconds = medians(sides, rounds=11)
+        compare({"Thrindex": sides["warm"], PYPI: Process([*theirs, "--input", listed])}, rounds=3)
+    detail = f"{duration(seconds['warm'])} and {duration(seconds['imports'])}"
+    ratio = seconds["warm"] / seconds["imports"]
+    figure(
+        "an artifact with a warm cache, against importing NumPy and llvmlite",
+        ratio,
+        "x",
+        at_most=2,
+        detail=detail,
+    )
+    figure("its peak memory", sides["warm"].peak_bytes / 2**20, "MiB", at_most=150)
+    figure("source to result with a cold cache", seconds["cold"], "s", at_most=1)
+    imported = _output_of("-X", "importtime", "-m", "thrindex", "check", source).stderr
+    assert "thrindex.check" in imported
+    figure("modules of llvmlite that `thrc check` imports", imported.count("llvmlite"), at_most=0)
 
 
-WORKLOADS = {each.__name__: each for each in (digits, delayed, length, threads, stream, start)}
+WORKLOADS = {each.__name__: each for each in (digits, delayed, stream, start)}

@@ -1,29 +1,21 @@
 """Workloads that read and bin recordings."""
 
-import subprocess
-import sys
 import tempfile
 import zlib
 from pathlib import Path
 
 import environments
 import numpy as np
-from timing import case, compare, timed
+from timing import case, compare, figure, medians, timed
 
 import thrindex
 
-environments.REQUIREMENTS["tonic"] = ("tonic==1.7.0",)
 TONIC = Path(__file__).with_name("tonic_side.py")
 SOURCE = """use std.neurons: LIF
 model Reader {{
     dt = {} us, T = {}, input x: {}, output y: LIF[20](tau_mem = 1 s)
     connect x -> y {{ weights = normal(0, 0.01) }}
 }}"""
-PEAK = """import re, sys
-from thrindex.cli import main
-assert main(sys.argv[1:]) == 0
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-"""
 
 
 def model_of(*settings):
@@ -72,10 +64,11 @@ def against_tonic(name, folder, path, declared, bin_us, steps):
     assert ours == environments.call("tonic", TONIC, "digests", *theirs)
     read = timed(lambda: sum(len(batch.x) for batch in thrindex.read(path, model).batches()))
     sides = {
-        f"thrindex, {steps} bins of {bin_us / 1000:g} ms": lambda: min(read(), read()),
+        "Thrindex": lambda: min(read(), read()),
         "Tonic ToFrame": lambda: environments.call("tonic", TONIC, "seconds", *theirs),
     }
-    compare(sides, rounds=3, per=len(ours), unit="/sample")
+    label, checks = f"{steps} bins of {bin_us / 1000:g} ms", {"Tonic ToFrame": "identical"}
+    compare(sides, rounds=3, per=len(ours), unit="a sample", label=label, checks=checks)
 
 
 def nmnist():
@@ -94,25 +87,6 @@ def shd():
             against_tonic("shd", folder, path, "spikes[700]", *bins)
 
 
-def streaming():
-    """Peak memory of `thrc eval` as the data set grows (Linux)"""
-    kinds = {
-        "N-MNIST folder": (
-            lambda folder, n: nmnist_copies(folder, n // 100),
-            (1000, 300, "spikes[2, 34, 34]"),
-        ),
-        "SHD file": (shd_file, (14_000, 100, "spikes[700]")),
-    }
-    for name, (make, settings) in kinds.items():
-        for samples in (1000, 10_000, 30_000):
-            with tempfile.TemporaryDirectory() as folder:
-                model_of(*settings).save(artifact := Path(folder, "reader.thx"))
-                command = [sys.executable, "-c", PEAK, "eval", artifact, "--data", make(folder, samples)]
-                for _ in range(1 + (samples == 1000)):  # The first run of a model also makes its code.
-                    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-            print(f"  {f'{name}, {samples:,} samples':<44}{int(output.split()[-1]) / 1024:10.0f} MiB")
-
-
 def hearing():
     """3,000 spoken digits at 8 kHz through the cochlea, to 100 steps of 10 ms"""
     folder = case("digits").parents[1] / "data" / "fsdd" / "recordings"
@@ -120,7 +94,8 @@ def hearing():
     for channels in (64, 700):
         data = thrindex.read(folder, model_of(10_000, 100, f"spikes[{channels}] {{ audio = cochlea() }}"))
         sides[f"{channels} channels"] = timed(lambda data=data: sum(len(batch.x) for batch in data.batches()))
-    compare(sides, rounds=1, per=3000, unit="/file")
+    for label, seconds in medians(sides, rounds=1).items():
+        figure(f"a file through a cochlea of {label}", 1000 * seconds / 3000, "ms")
 
 
-WORKLOADS = {each.__name__: each for each in (nmnist, shd, streaming, hearing)}
+WORKLOADS = {each.__name__: each for each in (nmnist, shd, hearing)}

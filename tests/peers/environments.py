@@ -20,9 +20,15 @@ REQUIREMENTS = {
     "torch": ("torch==2.13.0", "numpy", "snntorch==1.0.0"),
     "lava": ("lava-nc==0.10.0", "h5py"),
     "xylosim": ("xylosim==0.1.3", "numpy"),
+    "pypi-thrindex": ("torch==2.13.0", "thrindex==0.5.0", "numpy"),
+    "tonic": ("tonic==1.7.0",),
+    "numba": ("numba==0.68.1", "numpy", "scipy"),
+    "jax": ("jax==0.10.2",),
+    "nest": ("nest-simulator==3.10.0",),
+    "spikingjelly": ("torch==2.13.0", "numpy", "loguru", "packaging"),
 }
-_WITHOUT_DEPENDENCIES = {"lava": ("lava-dl==0.6.0",)}
-"""Of lava-dl only the netx reader is used, which needs none of its gigabytes of dependencies."""
+_WITHOUT_DEPENDENCIES = {"lava": ("lava-dl==0.6.0",), "spikingjelly": ("spikingjelly==2.0.0",)}
+"""Only lava-dl's netx reader and SpikingJelly's layers are used, which need none of their other gigabytes."""
 _PYTHON_VERSIONS = {"lava": "3.10"}
 """For those that do not run on our own Python."""
 _CALL = """
@@ -37,10 +43,14 @@ class NoPythonError(Exception):
     """A peer needs a version of Python that is not here, and cannot be fetched."""
 
 
+def home() -> Path:
+    given = os.environ.get("THRINDEX_PEERS")
+    return Path(given or Path(__file__).resolve().parents[2] / ".venv-peers").resolve()
+
+
 def python_of(name: str) -> Path:
     """The interpreter of a named environment, which is rebuilt if its requirements have changed."""
-    home = os.environ.get("THRINDEX_PEERS") or Path(__file__).resolve().parents[2] / ".venv-peers"
-    folder = Path(home).resolve() / name
+    folder = home() / name
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     # Written last, so that an interrupted installation does not pass for a whole one.
     bare = _WITHOUT_DEPENDENCIES.get(name, ())
@@ -57,9 +67,9 @@ def python_of(name: str) -> Path:
     return python
 
 
-def _base_python(version: str, home: Path) -> Path:
+def _base_python(version: str, folder: Path) -> Path:
     """One that is installed, or else conda-forge's."""
-    fetched = home / f"python{version}"
+    fetched = folder / f"python{version}"
     python = fetched / ("python.exe" if os.name == "nt" else "bin/python")
     for candidate in (*_installed_pythons(version), python):
         # A shim of pyenv's is on PATH even where it refuses to run, and Debian ships Python without pip.
