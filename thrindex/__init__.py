@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from thrindex.model import Model
     from thrindex.runtime.result import Result
     from thrindex.runtime.stream import Stream
+    from thrindex.training.job import Training, train
 
 __all__ = [
     "Dataset",
@@ -27,12 +28,14 @@ __all__ = [
     "Model",
     "Result",
     "Stream",
+    "Training",
     "__version__",
     "compile",
     "conform",
     "load",
     "read",
     "score",
+    "train",
 ]
 
 _HOMES = {
@@ -45,6 +48,8 @@ _HOMES = {
     "Error": "diagnostics",
     "Result": "runtime.result",
     "Stream": "runtime.stream",
+    "Training": "training.job",
+    "train": "training.job",
 }
 
 

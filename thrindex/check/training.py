@@ -1,15 +1,20 @@
 """Check a `train` block."""
 
+from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 from thrindex.check.arguments import word
 from thrindex.check.expressions import Expressions
+from thrindex.check.modules import Program
 from thrindex.check.scope import Scope, by_name
-from thrindex.check.values import single
+from thrindex.check.values import Typing, single
+from thrindex.diagnostics import Source
 from thrindex.evaluate import exact
 from thrindex.ir.dimension import ONE, TIME
 from thrindex.ir.recipe import Recipe, checked_setting, choices, require_key
 from thrindex.syntax import tree
+from thrindex.syntax.parse import parse_expression
 
 
 def check_training(block: tree.Train, expressions: Expressions, scope: Scope) -> Recipe:
@@ -23,6 +28,16 @@ def check_training(block: tree.Train, expressions: Expressions, scope: Scope) ->
                 key, _value(key, binding.value, expressions, scope), binding.value.span
             )
     return Recipe(**values)
+
+
+def check_setting(key: str, text: str, dt: Fraction) -> Any:
+    """The value of `--set`."""
+    require_key(key)
+    typing, program = Typing(in_neuron=False), Program()
+    typing.evaluator.setting = typing.evaluator.setting._replace(dt=dt, step=dt)
+    program.add(Source("", ""), Path())
+    value = _value(key, parse_expression(key, text), Expressions(program, typing, lambda _: None), Scope())
+    return checked_setting(key, value)
 
 
 def _value(key: str, expression: tree.Expression, expressions: Expressions, scope: Scope) -> Any:

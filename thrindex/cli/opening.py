@@ -1,14 +1,12 @@
 """Open the FILE that a command was given."""
 
 from argparse import Namespace
-from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from thrindex.api import compile
 from thrindex.cli.terminal import show, show_diagnostics, working
-from thrindex.diagnostics import Code, error
 from thrindex.model import Model
+from thrindex.storage.files import refuse_overwriting as refuse_overwriting
 
 if TYPE_CHECKING:
     from thrindex.activity import Batches
@@ -30,12 +28,3 @@ def open_model(arguments: Namespace, calibration: "Batches | None" = None) -> Mo
     if target or dt:
         show(([("advisory", "bold cyan"), f" {note}"] for note in model.advisories), stderr=True)
     return model
-
-
-def refuse_overwriting(output: Path, read: Iterable[Path]) -> None:
-    if output.is_file() and any(path.is_file() and output.samefile(path) for path in read):
-        raise error(
-            Code.UNWRITABLE,
-            f"writing `{output}` would destroy a file that was read",
-            fix="choose another name for the output",
-        )

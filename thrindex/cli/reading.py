@@ -11,9 +11,12 @@ from thrindex.ir.network import Network
 from thrindex.numerics.arrays import Array
 
 
+def data_options(arguments: Namespace) -> Options:
+    return checked_options(**{name: getattr(arguments, name) for name in Options._fields})
+
+
 def open_data(arguments: Namespace, network: Network) -> Dataset:
-    options = checked_options(**{name: getattr(arguments, name) for name in Options._fields})
-    return Dataset(arguments.data, network, options)
+    return Dataset(arguments.data, network, data_options(arguments))
 
 
 class SharedData:

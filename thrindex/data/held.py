@@ -42,31 +42,31 @@ class Held:
     """`held[indices]` is `[len(indices), T, features...]`, and `held.y[indices]` their labels."""
 
     def __init__(self, batches: Iterable[Batch]) -> None:
-        self._samples: list[Packed] = []
+        self.samples: list[Packed] = []
         self.origins: list[Origin] = []
         self.shape: tuple[int, ...] = ()
         """Of one sample."""
         self.dtype, labels = np.dtype(np.uint8), []
         for batch in batches:
             self.shape, self.dtype = one_shape(batch, self.shape), np.result_type(self.dtype, batch.x)
-            self._samples += map(Packed.of, batch.x)
+            self.samples += map(Packed.of, batch.x)
             self.origins += batch.origins
             labels += [] if batch.y is None else [batch.y]
         self.y = np.concatenate(labels) if labels else None
 
     def __len__(self) -> int:
-        return len(self._samples)
+        return len(self.samples)
 
     def __getitem__(self, indices: int | slice | Sequence[int] | Array) -> Array:
         chosen = np.arange(*indices.indices(len(self))) if isinstance(indices, slice) else np.asarray(indices)
         x = np.zeros((chosen.size, math.prod(self.shape)), self.dtype)
         for row, index in zip(x, chosen.reshape(-1), strict=True):
-            self._samples[index].write(row)
+            self.samples[index].write(row)
         return x.reshape(*chosen.shape, *self.shape)
 
     @property
     def nbytes(self) -> int:
-        return sum(cells.nbytes + values.nbytes for cells, values in self._samples)
+        return sum(cells.nbytes + values.nbytes for cells, values in self.samples)
 
 
 def one_shape(batch: Batch, earlier: tuple[int, ...]) -> tuple[int, ...]:

@@ -35,6 +35,18 @@ def conv_reach(conv: Conv, source: Shape, target: Shape) -> list[Array]:
     return tables
 
 
+def conv_pairs(conv: Conv, source: Shape, target: Shape) -> tuple[Array, Array, Array]:
+    """The source position, tap and target position of each synapse between two channels: flat, by source."""
+
+    def combined(outer: Array, inner: Array) -> Array:
+        a, b = outer[:, None, :, None], inner[None, :, None, :]
+        return np.where((a < 0) | (b < 0), -1, a * target[-1] + b).reshape(len(outer) * len(inner), -1)
+
+    reach = reduce(combined, conv_reach(conv, source, target))
+    position, tap = np.nonzero(reach >= 0)
+    return position, tap, reach[position, tap]
+
+
 def fan_out(connection: Connection) -> Array:
     """How many synapses leave each source: one number for all, or one each."""
     source, target = connection.source, connection.target

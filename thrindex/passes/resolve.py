@@ -1,7 +1,7 @@
 """Evaluate a design at one dt, and check what only the values can tell."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def resolve(design: authored.Design, timing: Timing) -> Network:
     layers, connections = [], []
     for number, layer in enumerate(design.layers):
         with report.recover():
-            layers.append(_SetUp(design, number, steps[layer.neuron], model).layer())
+            layers.append(SetUp(design, number, steps[layer.neuron], model).layer())
     for number in range(len(design.connections)):
         with report.recover():
             connections.append(wire(design, number, model, timing))
@@ -60,7 +60,7 @@ def resolve(design: authored.Design, timing: Timing) -> Network:
     return network
 
 
-class _SetUp:
+class SetUp:
     """The parameters and initial states of one layer, and what follows from them."""
 
     def __init__(self, design: authored.Design, number: int, step: Composed, model: Evaluator) -> None:
@@ -85,7 +85,8 @@ class _SetUp:
                 raise error(Code.NOT_FINITE, message, self._span([variable]), cause=first_of(~finite, array))
             self.values.append(value)
 
-    def layer(self) -> Layer:
+    def layer(self, free: Collection[int] = ()) -> Layer:
+        """`free` is the nodes of the set-up that training will change. Fills `sources`."""
         for requirement in self.neuron.requirements:
             self._require(requirement)
         if self.neuron.refractory is not None and self.neuron.graph[self.neuron.refractory].type == "real":
@@ -97,8 +98,8 @@ class _SetUp:
         if not any(self.step.builder.nodes[i][:4] == ("state", "bool", (), (spiked,)) for i in read):
             del following[spiked]
         name, _, shape, spiking, _, span = self.declared
-        graph, coefficients, roots = specialise(
-            self.evaluator, [*following.values(), *outputs], self.real, name, span
+        graph, coefficients, roots, self.sources = specialise(
+            self.evaluator, [*following.values(), *outputs], self.real, name, span, free
         )
 
         states = []

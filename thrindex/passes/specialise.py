@@ -1,7 +1,7 @@
 """Run a neuron's set-up for one layer, leaving only what happens at each step."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +19,24 @@ class Specialised(NamedTuple):
     graph: Graph
     coefficients: tuple[Array, ...]
     roots: tuple[int, ...]
+    sources: tuple[int, ...]
+    """The node of the set-up that each coefficient is."""
 
 
 def specialise(
-    evaluator: Evaluator, roots: Sequence[int], real: DType, layer: str, span: Span | None
+    evaluator: Evaluator,
+    roots: Sequence[int],
+    real: DType,
+    layer: str,
+    span: Span | None,
+    free: Collection[int],
 ) -> Specialised:
-    """The step graph of `roots`. Set-up values become coefficients, rounded once; literals stay literals."""
+    """The step graph of `roots`. Set-up values become coefficients, rounded once; literals stay literals.
+
+    The graph holds for any values of the nodes in `free`.
+    """
     source = evaluator.builder
-    stand_in = _shortcuts(evaluator, roots)
+    stand_in = _shortcuts(evaluator, roots, free)
     nodes = [node._replace(args=tuple(stand_in.get(arg, arg) for arg in node.args)) for node in source.nodes]
     roots = [stand_in.get(root, root) for root in roots]
 
@@ -37,7 +47,7 @@ def specialise(
 
     unguarded = set(reachable(nodes, roots, is_unguarded))
     step = Builder()
-    coefficients: list[Array] = []
+    coefficients: dict[int, Array] = {}
     copies: dict[int, int] = {}
     for index in reachable(nodes, roots, source.varies):
         op, kind, args, attr, *_ = nodes[index]
@@ -58,18 +68,19 @@ def specialise(
             copies[index] = step.add(Node(op, kind, (), attr))
         else:
             copies[index] = step.add(Node("coefficient", kind, (), (len(coefficients),)))
-            coefficients.append(value)
-    return Specialised(tuple(step.nodes), tuple(coefficients), tuple(copies[root] for root in roots))
+            coefficients[index] = value
+    ends = tuple(copies[root] for root in roots)
+    return Specialised(tuple(step.nodes), tuple(coefficients.values()), ends, tuple(coefficients))
 
 
-def _shortcuts(evaluator: Evaluator, roots: Sequence[int]) -> dict[int, int]:
+def _shortcuts(evaluator: Evaluator, roots: Sequence[int], free: Collection[int]) -> dict[int, int]:
     """The nodes that, given this layer's parameters, just equal one of their operands."""
     builder = evaluator.builder
     stand_in: dict[int, int] = {}
 
     def shared(index: int) -> float:
         """The set-up value that all neurons have, or NaN."""
-        if builder.varies(index):
+        if builder.varies(index) or index in free:
             return math.nan
         values = exact.rounded(evaluator.value(index))
         return float(values.flat[0]) if (values == values.flat[0]).all() else math.nan

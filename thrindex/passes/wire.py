@@ -25,7 +25,7 @@ def wire(design: authored.Design, number: int, model: Evaluator, timing: Timing)
     connection, real = design.connections[number], design.precision
     weight_gain, bias_gain = gains(design, connection, timing.dt)
     source, target = connection.source, connection.target
-    pattern, sampling = _synapses(connection, model)
+    pattern, sampling = synapses_of(connection, model)
 
     def per_synapse(value: Named, sampling: Sampling, convert: Callable[[exact.Value], Array]) -> Array:
         array = model.sample(value.value, sampling, convert)
@@ -64,7 +64,7 @@ def compact_delays(delays: Array) -> tuple[Array, int, int]:
     return delays.astype(np.uint8 if most < 256 else np.int32, copy=False), least, most
 
 
-def _synapses(connection: authored.Connection, model: Evaluator) -> tuple[Pattern, Sampling]:
+def synapses_of(connection: authored.Connection, model: Evaluator) -> tuple[Pattern, Sampling]:
     sources, targets = connection.source.size, connection.target.size
     shape = authored.weight_shape(connection.pattern, connection.source, connection.target)
     key = partial(draws.Key, model.setting.seed, 0)
@@ -96,14 +96,18 @@ def _synapses(connection: authored.Connection, model: Evaluator) -> tuple[Patter
     return sparse, Sampling(shape, len(sparse.targets), in_matrix, len(sparse.targets) / targets)
 
 
+def bias_sampling(connection: authored.Connection, fan_in: float) -> Sampling:
+    shape = connection.target.shape[: 1 if isinstance(connection.pattern, Conv) else None]
+    return Sampling(shape, math.prod(shape), fan_in=fan_in)
+
+
 def _bias(
     connection: authored.Connection, model: Evaluator, fan_in: float, gain: Fraction, real: Precision
 ) -> Array | None:
     if connection.bias is None:
         return None
-    shape = connection.target.shape
-    given = shape[:1] if isinstance(connection.pattern, Conv) else shape
-    sampling = Sampling(given, math.prod(given), fan_in=fan_in)
+    shape, sampling = connection.target.shape, bias_sampling(connection, fan_in)
+    given = sampling.shape
     bias = model.sample(connection.bias.value, sampling, partial(_finite, connection.bias, gain, real))
     if bias.size == 1:
         return bias.reshape(())

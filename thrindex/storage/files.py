@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -51,6 +51,15 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as fault:
         raise error(Code.UNWRITABLE, f"cannot write `{path}`", cause=_reason(fault)) from None
+
+
+def refuse_overwriting(output: Path, read: Iterable[Path]) -> None:
+    if output.is_file() and any(path.is_file() and output.samefile(path) for path in read):
+        raise error(
+            Code.UNWRITABLE,
+            f"writing `{output}` would destroy a file that was read",
+            fix="choose another name for the output",
+        )
 
 
 def _not_found(path: Path, span: Span | None) -> Error:

@@ -33,16 +33,20 @@ class Trial(NamedTuple):
     """Whether the input is real data, from which scales may be chosen."""
 
 
-def build_for(
-    design: Design, authored: Network, target: Target, dt: Fraction | None, round_delays: bool, trial: Trial
-) -> Network:
-    """`authored` is the design resolved at its own dt."""
+def step_for(design: Design, target: Target, dt: Fraction | None) -> Fraction:
     if dt and target.dt and dt != target.dt:
         message = (
             f"`{target.name}` runs at dt = {quantity_text(target.dt, TIME)}, not {quantity_text(dt, TIME)}"
         )
         raise error(Code.CONTRADICTION, message, fix="leave out `--dt`, or the target's `dt`")
-    network = retime(design, authored, dt or target.dt or design.dt, round_delays)._replace(target=target)
+    return dt or target.dt or design.dt
+
+
+def build_for(
+    design: Design, authored: Network, target: Target, dt: Fraction | None, round_delays: bool, trial: Trial
+) -> Network:
+    """`authored` is the design resolved at its own dt."""
+    network = retime(design, authored, step_for(design, target, dt), round_delays)._replace(target=target)
     check_sizes(network)
     floats = _settled(negotiate_delays(network))
     float_activity = cache(partial(trial.measure, floats))

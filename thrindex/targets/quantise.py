@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from thrindex.ir.network import Network
+from thrindex.ir.network import Connection, Network
+from thrindex.ir.target import Target
 from thrindex.numerics.arrays import Array
 from thrindex.targets.wiring import by_synapse, largest_weights
 
@@ -13,19 +14,27 @@ def quantise(network: Network) -> Network:
     """Symmetric, with a scale for each target of each connection, and ties to even. Biases stay float."""
     target, connections, notes = network.target, list(network.connections), []
     for number, connection in enumerate(connections):
-        is_delayed = connection.max_delay > target.min_delay
-        bits = (target.delayed_weight_bits if is_delayed else None) or target.weight_bits
+        bits = weight_bits(target, connection)
         if bits is None or not connection.weights.size:
             continue
-        largest = largest_weights(connection)
-        scale = by_synapse(connection, np.where(largest > 0, largest, 1) / ((1 << bits - 1) - 1))
-        weights = np.asarray(np.rint(connection.weights / scale) * scale, connection.weights.dtype)
+        weights = rounded_to_bits(connection, bits)
         connections[number] = connection._replace(weights=weights)
         notes.append(
             f"{network.connection_text(connection)}: {bits}-bit weights, "
             f"{weight_error([(connection.weights, weights)])}"
         )
     return network._replace(connections=tuple(connections)).advised(notes)
+
+
+def weight_bits(target: Target, connection: Connection) -> int | None:
+    is_delayed = connection.max_delay > target.min_delay
+    return (target.delayed_weight_bits if is_delayed else None) or target.weight_bits
+
+
+def rounded_to_bits(connection: Connection, bits: int) -> Array:
+    largest = largest_weights(connection)
+    scale = by_synapse(connection, np.where(largest > 0, largest, 1) / ((1 << bits - 1) - 1))
+    return np.asarray(np.rint(connection.weights / scale) * scale, connection.weights.dtype)
 
 
 def weight_error(pairs: Sequence[tuple[Array, Array]]) -> str:

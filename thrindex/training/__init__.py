@@ -1,0 +1,1 @@
+"""Training: from `learn(...)` and labelled data to a sealed model."""
