@@ -28,6 +28,16 @@ def chosen_cpu() -> Cpu:
     return _cpu(os.environ.get("THRINDEX_CPU", "").lower() or "host")
 
 
+def host_cpu() -> Cpu:
+    return _cpu("host")
+
+
+def exact_features(triple: str, *features: str) -> str:
+    """These features, less the vector units of 32-bit Arm, which flush subnormal numbers to zero."""
+    is_arm32 = triple.startswith(("arm", "thumb")) and not triple.startswith("arm64")
+    return ",".join(filter(None, (*features, "-neon,-neonfp,-mve.fp" * is_arm32)))
+
+
 @cache
 def supported_levels() -> tuple[str, ...]:
     features = llvm.get_host_cpu_features()
@@ -39,7 +49,8 @@ def _cpu(level: str) -> Cpu:
     triple, levels = llvm.get_process_triple(), supported_levels()
     if level == "host":
         vector_bytes = _LEVELS[levels[0]][2] if levels else 16
-        return Cpu(triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), vector_bytes)
+        features = exact_features(triple, llvm.get_host_cpu_features().flatten())
+        return Cpu(triple, llvm.get_host_cpu_name(), features, vector_bytes)
     if level not in levels:
         message = f"this processor cannot run code for `THRINDEX_CPU={level}`"
         raise error(Code.RUN_OPTION, message, fix=f"use {listed(('host', *levels))}")

@@ -34,13 +34,38 @@ def add_commands(commands: Commands) -> None:
     add_definitions(read)
 
     write = command(
-        commands, "export", "write a model in another tool's format", "digits.thr --to nir -o digits.nir"
+        commands,
+        "export",
+        "write a model in another tool's format, or as a C library",
+        "digits.thr --to nir -o digits.nir",
     )
     add_model(write)
-    write.add_argument("--to", choices=["nir", "netx", "xylo", "thx-json"], required=True, help="the format")
+    write.add_argument(
+        "--to", choices=["c", "nir", "netx", "xylo", "thx-json"], required=True, help="the format"
+    )
     write.add_argument("-o", "--output", metavar="OUT", type=Path, required=True, help="the file to write")
     write.add_argument(
         "--lossy",
         action="store_true",
         help="write NIR even where other tools would miss something, such as a subtracting reset",
+    )
+    library = write.add_argument_group(
+        "for --to c, where OUT is an object (.o, .obj) or a library (.a, .lib)"
+    )
+    library.add_argument(
+        "--triple", help="the system to compile for, as thumbv7em-none-eabihf; default this one"
+    )
+    library.add_argument(
+        "--cpu", help="as cortex-m4, rv32imac, x86-64-v3 or host; default the system's oldest"
+    )
+    library.add_argument("--features", metavar="+A,-B", help="LLVM's features to add or remove, as +simd128")
+    library.add_argument(
+        "--abi", help="the calling convention on RISC-V, as ilp32, if not the processor's own"
+    )
+    library.add_argument("--name", help="the prefix of every C name; default that of OUT")
+    library.add_argument(
+        "--record", metavar="NAME", action="append", help="a further output: a layer, or a state as hidden.v"
+    )
+    library.add_argument(
+        "--fast", action="store_true", help="take steps in blocks: faster long runs, for a much larger state"
     )
