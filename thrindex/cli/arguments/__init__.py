@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from thrindex.cli.arguments import compiling, converting, editing, plotting, running, training
+from thrindex.cli.arguments import compiling, converting, editing, plotting, running, sweeping, training
 from thrindex.cli.arguments.common import Help
 from thrindex.version import __version__
 
@@ -17,7 +17,7 @@ def command_line(name: str = "thrc") -> argparse.ArgumentParser:
     )
     parser.add_argument("-V", "--version", action="version", version=f"thrindex {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for group in (compiling, running, training, converting, plotting, editing):
+    for group in (compiling, running, training, sweeping, converting, plotting, editing):
         group.add_commands(commands)
     return parser
 

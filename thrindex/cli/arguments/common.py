@@ -32,7 +32,7 @@ def add_definitions(parser: argparse.ArgumentParser) -> None:
         "-D",
         dest="defines",
         metavar="NAME=VALUE",
-        type=_definition,
+        type=definition,
         action="append",
         default=[],
         help="replace a param, or dt, T, precision or seed",
@@ -71,7 +71,7 @@ def file_ending(*suffixes: str) -> Callable[[str], Path]:
     return path
 
 
-def _definition(text: str) -> tuple[str, str]:
+def definition(text: str) -> tuple[str, str]:
     name, _, value = (part.strip() for part in text.partition("="))
     if not name or not value:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, found {text!r}")

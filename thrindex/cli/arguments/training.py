@@ -2,7 +2,7 @@
 
 import argparse
 
-from thrindex.cli.arguments.common import Commands, _definition, add_model, command, count, file_ending
+from thrindex.cli.arguments.common import Commands, add_model, command, count, definition, file_ending
 from thrindex.cli.arguments.running import add_data
 
 SETTINGS = {
@@ -23,7 +23,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--set",
         metavar="KEY=VALUE",
-        type=_definition,
+        type=definition,
         action="append",
         default=[],
         help="any other setting, such as dropout=0.2",
