@@ -12,7 +12,7 @@ class Recipe(NamedTuple):
     epochs: int = 30
     batch_size: int = 32
     optimizer: Literal["adamw", "adam"] = "adamw"
-    learning_rate: float = 0.003
+    learning_rate: float = 0.001
     delay_learning_rate: float = 0.1
     weight_decay: float = 0.0
     schedule: Literal["cosine", "linear", "constant"] = "cosine"

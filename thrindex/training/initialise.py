@@ -9,6 +9,7 @@ from thrindex.ir.dimension import ONE
 from thrindex.numerics.arrays import Array
 from thrindex.training.learner import Learner
 from thrindex.training.native.engine import Engine
+from thrindex.training.native.plan import Slot
 from thrindex.training.native.tape import SENT, Tape
 from thrindex.training.parameters import Parameter, untrainable
 
@@ -78,18 +79,23 @@ def _search(
     )
 
 
-def set_units(parameters: Sequence[Parameter]) -> None:
-    """A connection's unit is 1 for weights of the usual size, 1 over the root of the fan-in."""
-    of_weights: dict[int, float] = {}
-    for each in parameters:
-        use = each.use
+def set_units(learner: Learner) -> None:
+    """A unit is the initial values' root mean square. That of weights is times the root of the fan-in, which
+    makes it about 1 for weights as PyTorch draws them, and a bias shares it."""
+
+    def size_of(values: Array) -> float:
+        return math.sqrt(np.mean(np.square(values, dtype=np.float64))) if values.size else 1
+
+    learner.load()
+    for each in learner.parameters:
+        use, size = each.use, size_of(each.values)
         if use.role == "delay":
             continue
-        size = math.sqrt(np.mean(np.square(each.values, dtype=np.float64))) if each.values.size else 1
         if use.role == "weights":
-            size = of_weights[use.owner] = size * math.sqrt(max(use.sampling.fan_in, 1))
-        elif use.role == "bias":
-            size = of_weights.get(use.owner) or size
+            size *= math.sqrt(max(use.sampling.fan_in, 1))
+        elif use.role == "bias" and each.dimension == use.named.dimension:
+            weights = learner.plan.values[Slot("weights", use.owner)]
+            size = size_of(weights) * math.sqrt(max(use.sampling.fan_in, 1)) or size
         bounds = [float(abs(bound).max()) for bound in (each.low, each.high) if bound is not None]
         each.unit = size or (1 if each.dimension == ONE else max(bounds, default=0))
         if not each.unit:

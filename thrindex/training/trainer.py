@@ -88,7 +88,7 @@ class Trainer:
             set_aside(self.files.checkpoint)
         if self.recipe.initial_activity:
             scale_weights(self.learner, self.stepper.engine, self._probe, self.recipe.initial_activity)
-        set_units(self.learner.parameters)
+        set_units(self.learner)
         rates = measure(self.learner, self.stepper.engine, self._probe)
         self._finish_epoch(0, None, None, [rates[n] for n in self.stepper.spiking], 0, started)
 
