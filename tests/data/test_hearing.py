@@ -109,7 +109,9 @@ def test_bad_sound(complaint, listener, file, tmp_path):
     assert "not finite" in complaint(path, model)
     cochlea = model.network.input.audio._replace(window=0)
     model.network = model.network._replace(input=model.network.input._replace(audio=cochlea))
-    assert "E0023" in complaint(path, model)
+    model.save(tmp_path / "deaf.thx")
+    with pytest.raises(thrindex.Error, match="cochlea's `window`"):
+        thrindex.load(tmp_path / "deaf.thx")
 
 
 def test_resampled_speech_encodes_alike(cases, hear):

@@ -19,7 +19,7 @@ from thrindex.artifact.records import Json, from_json, to_json
 from thrindex.diagnostics import Code, Error, error, size_text
 from thrindex.ir.design import Design
 from thrindex.ir.network import Network
-from thrindex.ir.verify import verify_design, verify_network
+from thrindex.ir.verify import verify_design, verify_halves, verify_network
 from thrindex.numerics.arrays import Array
 from thrindex.storage.files import reading, writing
 from thrindex.version import __version__
@@ -88,8 +88,9 @@ def read_artifact(path: Path) -> tuple[Design, Network]:
         tensors = {name: _tensor(content) for name, content in entries.items()}
         design: Design = from_json(Design, manifest["model"], tensors.__getitem__)
         network: Network = from_json(Network, manifest["resolved"], tensors.__getitem__)
-        verify_design(design)
+        verify_design(design, will_evaluate=False)
         verify_network(network)
+        verify_halves(design, network)
     return design, network
 
 
@@ -151,9 +152,13 @@ def _tensor(content: bytes) -> Array:
     stream = io.BytesIO(content)
     npy.read_magic(stream)
     shape, is_fortran, dtype = npy.read_array_header_1_0(stream)
-    if is_fortran or dtype.kind not in "biuf" or min(shape, default=0) < 0:
-        raise ValueError("a tensor is not plain numbers in C order")
-    return np.frombuffer(content, dtype, math.prod(shape), stream.tell()).reshape(shape)
+    is_plain = dtype.kind in "biuf" and dtype.itemsize <= 8 and dtype == dtype.newbyteorder("<")
+    if is_fortran or not is_plain or min(shape, default=0) < 0 or stream.tell() % 16:
+        raise ValueError("a tensor is not plain little-endian numbers, aligned and in C order")
+    array = np.frombuffer(content, dtype, math.prod(shape), stream.tell()).reshape(shape)
+    if dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
+        raise ValueError("a tensor of conditions holds more than 0 and 1")
+    return array
 
 
 def _digest(pieces: _Pieces) -> str:

@@ -65,6 +65,8 @@ def _reader(annotation: Any) -> _Reader:
         return lambda value, tensors: None if value is None else present(value, tensors)
     if Fraction in options:
         return lambda value, _: _fraction(value)
+    if annotation is str:
+        return lambda value, _: _expect(value, str).encode().decode()  # JSON can hold half a character.
     if len(records) > 1:
         return lambda value, tensors: _reader(_one_of(_expect(value, dict).pop("kind", None), records))(
             value, tensors
@@ -100,11 +102,10 @@ def _one_of(value: Json, options: dict[str, Any]) -> Any:
 
 
 def _fraction(value: Json) -> Fraction:
-    if type(value) is int:
-        return Fraction(value)
-    numerator, denominator = map(int, _expect(value, str).split("/"))
-    if denominator <= 0:
-        raise ValueError(f"{value!r} is not a fraction")
+    """A duration, a rate or the power of a unit. Each must have a size that a float can show."""
+    numerator, denominator = (value, 1) if type(value) is int else map(int, _expect(value, str).split("/"))
+    if denominator <= 0 or abs(numerator) > denominator << 1000:
+        raise ValueError(f"{value!r:.40} is not a fraction of a sensible size")
     return Fraction(numerator, denominator)
 
 

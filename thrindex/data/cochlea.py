@@ -36,8 +36,6 @@ _BLOCK = 1 << 20
 
 def heard(sound: Sound, name: str, cochlea: Cochlea, width: Fraction, steps: int, channels: int) -> Array:
     """`[steps, channels]` of loudness, from 0 to 1. A step lasts `width` seconds."""
-    if fault := cochlea.fault():
-        raise error(Code.INCONSISTENT, f"the model's cochlea is impossible: `{fault[0]}` {fault[1]}")
     if sound.rate not in SAMPLE_RATES:
         limit = f"{SAMPLE_RATES[0]:,} to {SAMPLE_RATES[-1]:,} Hz"
         raise limits.beyond(f"{name} has a sample rate of {sound.rate:,} Hz", limit)

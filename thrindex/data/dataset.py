@@ -46,8 +46,8 @@ class Dataset:
         declared = inputs.declared_input(network, is_given=True)
         assert declared is not None
         self._network, self._input, self._width = network, declared, declared.bin or network.dt
-        if not 1e-15 <= self._width <= 1e9:
-            raise error(Code.INCONSISTENT, "the input's `bin` is out of range")
+        if not 0.999e-15 <= self._width <= 1.001e9:
+            raise limits.beyond("the input's `bin` is out of range at this dt", "from 1 fs to 1e9 s")
         outputs = network.layers[network.output].size
         self.source = given if isinstance(given, Source) else Source(given, labels, options, outputs)
         self.name, self.classes = self.source.name, self.source.options.classes

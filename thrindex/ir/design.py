@@ -218,6 +218,10 @@ def weight_shape(pattern: object, source: End, target: End) -> Shape:
     return (target.size, source.size)
 
 
+def broadcasts(shape: Shape, to: Shape) -> bool:
+    return len(shape) <= len(to) and all(n in (1, m) for n, m in zip(shape[::-1], to[::-1], strict=False))
+
+
 def conv_output(conv: Conv, source: Shape) -> Shape:
     """The spatial shape that a convolution makes of a source `[channels, ...]`."""
     axes = zip(source[1:], conv.kernel, conv.stride, conv.padding, conv.dilation, strict=True)

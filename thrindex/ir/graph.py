@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from thrindex.diagnostics import Span
 from thrindex.ir.dimension import ONE, Dimension
+from thrindex.numerics.arrays import Array
 
 Type = Literal["real", "int", "bool"]
 
@@ -146,6 +147,10 @@ def reachable(
             seen |= fresh
             waiting += fresh
     return sorted(seen)
+
+
+def type_of(array: Array) -> Type:
+    return "real" if array.dtype.kind == "f" else "bool" if array.dtype.kind == "b" else "int"
 
 
 def constant_value(node: Node) -> Fraction | None:
