@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thrindex import limits
+from thrindex.data import apart
 from thrindex.data.arrays import damage_reported, first_of
 from thrindex.diagnostics import Code, Error, error, listed, shape_text
 from thrindex.ir.design import Shape
@@ -63,6 +64,11 @@ class Chain(NamedTuple):
 
 
 def read_chain(path: Path) -> Chain:
+    optional("h5py", "hdf5", f"reading `{path}`")
+    return apart.whole(_read_chain, path)
+
+
+def _read_chain(path: Path) -> Chain:
     h5py = optional("h5py", "hdf5", f"reading `{path}`")
     with reading(path) as opened, damage_reported(str(path)), h5py.File(opened, "r") as file:
         if not isinstance(groups := file.get("layer"), h5py.Group):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thrindex import limits
+from thrindex.data import apart
 from thrindex.data.arrays import first_of
 from thrindex.diagnostics import Code, Error, did_you_mean, error, listed
 from thrindex.ir.design import Shape
@@ -99,7 +100,8 @@ class Graph(NamedTuple):
 
 
 def read_graph(path: Path) -> Graph:
-    root = _node(path, "", _contents(path))
+    _libraries()
+    root = _node(path, "", apart.whole(_contents, path))
     if root.kind != "NIRGraph":
         fix = "wrap it with `nir.NIRGraph.from_list(node)`"
         raise root.fault(Code.UNSUPPORTED, f"it holds one {root.kind}, and not a graph", fix=fix)
@@ -111,8 +113,12 @@ def read_graph(path: Path) -> Graph:
     return Graph(root, nodes)
 
 
+def _libraries() -> list[Any]:
+    return [optional(name, "nir", "reading NIR") for name in ("nir", "h5py")]
+
+
 def _contents(path: Path) -> dict[str, Any]:
-    nir, h5py = (optional(name, "nir", "reading NIR") for name in ("nir", "h5py"))
+    nir, h5py = _libraries()
 
     def is_plain(dataset: Any) -> bool:
         """Numbers or text in this very file. A damaged string can pass for a type that crashes h5py."""
