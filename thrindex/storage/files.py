@@ -30,8 +30,11 @@ def reading(path: Path, span: Span | None = None) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path` and rename into place, so that it holds the old contents or all of the new."""
+def writing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
+    """Write beside `path` and rename into place, so that it holds the old contents or all of the new.
+
+    Other users can neither read nor change a `private` file, whatever the umask.
+    """
     try:
         if path.exists() and not path.is_file():  # Renaming would replace a device or a pipe.
             with path.open("wb") as file:
@@ -40,8 +43,9 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         final = Path(os.path.realpath(path))
         partial = final.with_name(f".{os.urandom(8).hex()}.partial")
         try:
-            with partial.open("xb") as file:
-                if final.exists():
+            mode = 0o600 if private else 0o666
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                if final.exists() and not private:
                     partial.chmod(stat.S_IMODE(final.stat().st_mode))
                 yield file
                 file.flush()
