@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -40,11 +41,14 @@ def require_memory(size_bytes: int, what: str, span: Span | None = None, fix: st
 
 @cache
 def memory_bytes() -> float:
-    """What is installed, or less if a container sets a limit; infinite where the system does not say."""
-    installed = (
-        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
-    )
-    try:
-        return min(installed, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return installed
+    """What is installed, or less in a container or under `ulimit`; infinite where the system is silent."""
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    import resource
+
+    known = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    known += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            known.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(size for size in known if size > 0)
