@@ -107,9 +107,14 @@ class Module(torch.nn.Module):  # type: ignore[misc]
         network = self._learner.network
         declared = inputs.declared_input(network, True)
         assert declared is not None
-        if x.requires_grad:  # Then it is what another module made, and need not be whole counts.
+        array = (x.float() if x.dtype == torch.bfloat16 else x).detach().cpu().numpy()
+        leading = inputs.leading_axes(array, declared, (1, 2))
+        if x.requires_grad or (x.is_floating_point() and leading and leading[-1] == network.steps):
+            # It may be what another module made, so it need not be whole counts, and is not rebinned.
             network, declared = network._replace(retimed_from=None), declared._replace(spiking=False)
-        return inputs.batch_of(x.detach().cpu().numpy(), network, declared)
+        given, is_batch = inputs.batch_of(array, network, declared)
+        is_capped = given.dtype.kind == "f" and declared.max_count is not None
+        return np.minimum(given, declared.max_count) if is_capped else given, is_batch
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -131,6 +136,8 @@ class _Passes(torch.autograd.Function):  # type: ignore[misc]
         kept = learner.dropout(
             np.random.default_rng(first), len(given), module.recipe.dropout * module.training
         )
+        if not 0 <= module.blur <= 1:
+            raise error(Code.OUT_OF_RANGE, f"`blur` must be from 0 to 1, not {module.blur}")
         schedule = (module.blur, False) if module.training else (0, True)
 
         def send(tape: Tape, part: slice) -> Array:
@@ -165,6 +172,8 @@ class _Passes(torch.autograd.Function):  # type: ignore[misc]
             parts = engine.map(context.count, work)
             found = [np.array(each, order="C") for each in learner.gradients(engine.gradients()).values()]
         of_input = torch.from_numpy(np.concatenate(parts)).reshape(x.shape).to(x) if x.requires_grad else None
+        if of_input is not None and (cap := learner.network.input.max_count) is not None:
+            of_input *= x <= cap
         return (
             None,
             of_input,

@@ -58,7 +58,9 @@ def adjoint(
     """`given` has the ports that are fed, the biases that there are, and `kept` if there is dropout."""
     graph = _Graph(layer, real, given)
     builder, fired = graph.builder, _fired(layer)
-    tests = [] if fired is None else _comparisons(layer, fired)
+    gates = _gates(layer) - {fired}
+    logic = [] if fired is None else _logic(layer, fired, gates)
+    tests = [n for n in logic if _compares_reals(layer, n)]
     usual, shape = _SURROGATES[recipe.surrogate]
 
     def surrogate(number: int, margin: Real) -> Real:
@@ -79,19 +81,21 @@ def adjoint(
         writes[Operand("sent")] = sent.index
         seeds.append((graph.copies[layer.output if fired is None else fired], gradient.index))
 
-    # Refractoriness gates the gradient, and has none of its own.
-    states = [n for n, each in enumerate(layer.states) if not (each.hidden and each.name == "refractory")]
+    states = [n for n in range(len(layer.states)) if n != _refractory(layer)]
     leaves = {graph.leaf(each): each for each in sorted(wanted)}
     leaves |= {graph.leaf(Operand("state", n), layer.states[n].type): Operand("state", n) for n in states}
     surrogates = {graph.copies[test]: partial(surrogate, number) for number, test in enumerate(tests)}
-    detached = graph.copies[fired] if fired is not None and recipe.detach_reset else None
+    stopped = {graph.copies[n] for n in gates}
+    # Only what follows from a spike gives a condition a derivative, so every choice but its own is hidden.
+    choices = (n for n, node in enumerate(layer.graph) if node.op == "select" and n not in logic)
+    detached = {graph.copies[n] for n in choices if recipe.detach_reset}
     carried: set[Operand] = set()
     while True:
         later = [
             (graph.copies[layer.states[each.number].next], graph.leaf(each.gradient))
             for each in sorted(carried)
         ]
-        found = differentiate(builder, [*seeds, *later], leaves, dict(surrogates), detached)
+        found = differentiate(builder, [*seeds, *later], leaves, dict(surrogates), stopped, detached)
         gradients = {leaves[leaf]: Real(builder, node) for leaf, node in found.items()}
         if carried == (carried := {each for each in gradients if each.kind == "state"}):
             break
@@ -155,10 +159,28 @@ def _fired(layer: Layer) -> int | None:
     return layer.output if output.type == "bool" else output.args[0] if output.op == "select" else None
 
 
-def _comparisons(layer: Layer, fired: int) -> list[int]:
-    graph = layer.graph
-    logic = reachable(graph, [fired], lambda index: graph[index].op in ("and", "or", "not", "select"))
-    return [n for n in logic if graph[n].op in ("lt", "le") and graph[graph[n].args[0]].type == "real"]
+def _refractory(layer: Layer) -> int | None:
+    return next((n for n, each in enumerate(layer.states) if each.hidden and each.name == "refractory"), None)
+
+
+def _gates(layer: Layer) -> set[int]:
+    """Refractoriness before the spike and after it. It gates the gradient, and has none of its own."""
+    graph, state = layer.graph, _refractory(layer)
+    if state is None:
+        return set()
+    held = {n for n, node in enumerate(graph) if (node.op, node.attr) == ("state", (state,))}
+    return {layer.states[state].next, *(n for n, node in enumerate(graph) if not held.isdisjoint(node.args))}
+
+
+def _logic(layer: Layer, fired: int, gates: Collection[int]) -> list[int]:
+    """The conditions that the spike's is made of."""
+    graph, joins = layer.graph, ("and", "or", "not", "select")
+    return reachable(graph, [fired], lambda index: graph[index].op in joins and index not in gates)
+
+
+def _compares_reals(layer: Layer, index: int) -> bool:
+    node = layer.graph[index]
+    return node.op in ("lt", "le") and layer.graph[node.args[0]].type == "real"
 
 
 def _reach(layer: Layer, real: DType, tests: list[int]) -> tuple[float, ...]:

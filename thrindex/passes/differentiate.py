@@ -110,20 +110,20 @@ def differentiate(
     seeds: Collection[tuple[int, int]],
     sources: Collection[int],
     surrogates: Mapping[int, Surrogate] | None = None,
-    detached: int | None = None,
+    stopped: Collection[int] = (),
+    detached: Collection[int] = (),
 ) -> dict[int, int]:
     """Given pairs of a node and its gradient, the gradient of each of `sources` that they depend on.
 
-    A choice that is made by the condition `detached` passes nothing to that condition.
+    Nothing passes through a node that is `stopped`, nor from a `detached` choice to its condition.
     """
     surrogates, nodes = surrogates or {}, builder.nodes
     order, active = reachable(nodes, [node for node, _ in seeds]), set(sources)
     for index in order:
         node = nodes[index]
         truncates = node.op == "cast" and nodes[node.args[0]].type == "real"
-        if (index in surrogates or (node.op in _PASSING and not truncates)) and not active.isdisjoint(
-            node.args
-        ):
+        passes = index in surrogates or (node.op in _PASSING and not truncates)
+        if passes and index not in stopped and not active.isdisjoint(node.args):
             active.add(index)
 
     totals: dict[int, Real] = {}
@@ -141,13 +141,16 @@ def differentiate(
             continue
         node, gradient = nodes[index], totals[index]
         wanted = [arg in active for arg in node.args]
-        if node.op == "select" and node.args[0] == detached:
+        if index in detached:
             wanted[0] = False
         for position, slope in _slopes(builder, index, wanted, surrogates.get(index)):
             if isinstance(slope, tuple):
                 give(node.args[position], gradient.where(slope[0]), False)
             elif isinstance(slope, int):
                 give(node.args[position], gradient if slope > 0 else -gradient, index in whole)
+            elif index in surrogates:
+                # Before a reset a state may overflow. The surrogate is then 0, and so is all that it passes on.
+                give(node.args[position], (gradient * slope).where(slope.is_not_zero()), False)
             else:
                 # In a branch that is not taken the slope may be NaN, and 0 times that is not 0.
                 product = gradient * slope

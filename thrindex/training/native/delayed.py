@@ -97,15 +97,18 @@ class Delayed:
 
     def _set_blur(self, deviation: float) -> None:
         assert self.blur is not None
-        self._blurred_by, radius = deviation, min(math.ceil(_BLUR_REACH * deviation), self.wiring.steps)
+        self._blurred_by, radius = deviation, math.ceil(_BLUR_REACH * deviation)
         offsets = np.arange(-radius, radius + 1)
         shares = np.exp(-0.5 * (offsets / (deviation or 1)) ** 2)
+        offsets, shares = (
+            each[abs(offsets) < self.wiring.steps] for each in (offsets, shares / shares.sum())
+        )
         rows = np.arange(self.rows)[:, None] + offsets * self.wiring.samples
         inside = (rows >= 0) & (rows < self.rows)
         starts, indices, amounts = self.blur
         np.cumsum(inside.sum(axis=1), out=starts[1:])
         indices[: starts[-1]] = rows[inside]
-        amounts[: starts[-1]] = np.broadcast_to(shares / shares.sum(), rows.shape)[inside]
+        amounts[: starts[-1]] = np.broadcast_to(shares, rows.shape)[inside]
 
 
 class DelayedLink:

@@ -87,6 +87,13 @@ class Cells:
         return plan.kernels.bind(kernel, cell.rule, is_backward)
 
 
+def _fill(places: Array, samples: Array) -> None:
+    """Spare places repeat a sample. They get no gradient, but on zeros a neuron might give NaN, which stays."""
+    places[: len(samples)] = samples
+    if len(samples) < len(places):
+        places[len(samples) :] = samples[0]
+
+
 class Tape:
     def __init__(self, plan: Plan, seed: int) -> None:
         self.plan, self.network = plan, plan.network
@@ -112,8 +119,7 @@ class Tape:
         plan, self.count = self.plan, len(numbers)
         densities: dict[int, float] = {}
         if x is not None:
-            frames = self.cells[INPUT].by_step(SENT, plan.samples)
-            frames[:, : self.count], frames[:, self.count :] = x.swapaxes(0, 1), 0
+            _fill(self.cells[INPUT].by_step(SENT, plan.samples).swapaxes(0, 1), x)
             densities[INPUT] = int(np.count_nonzero(x)) / x.size
         for group in plan.groups:
             for number in group.layers:
@@ -168,10 +174,10 @@ class Tape:
 
     def _start(self, number: int, numbers: Array, kept: Mapping[int, Array]) -> None:
         cells = self.cells[number]
-        cells.identity[2 : 2 + self.count] = numbers
+        _fill(cells.identity[2:], numbers)
         for operand, array in cells.of_kind("port", "activity", "state", "kept"):
             if operand.kind == "kept":
-                array[: self.count, : cells.size] = kept.get(number, 1)
+                _fill(array[:, : cells.size], kept[number] if number in kept else np.ones(1))
             elif operand.kind != "state":
                 array.fill(0)
             elif not operand.is_gradient:
