@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from keyword import iskeyword
 
 from thrindex.cli.arguments import parse_arguments
@@ -24,6 +25,14 @@ def main(argv: Sequence[str] | None = None) -> int:
                 arguments
             )
             sys.stdout.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as fault:  # Such as a full disk under standard output or a temporary file.
+            message, cause = "a file could not be written or read", (fault.strerror or str(fault)).lower()
+            show_diagnostics(error(Code.UNWRITABLE, message, cause=cause).diagnostics)
+            with suppress(OSError):  # What it still holds would fail again at exit.
+                sys.stdout.close()
+            return 1
         except (Error, MemoryError) as fault:
             exhausted = error(Code.LIMIT, "out of memory", fix="use a smaller model, or record less")
             show_diagnostics((fault if isinstance(fault, Error) else exhausted).diagnostics)

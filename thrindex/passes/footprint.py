@@ -3,7 +3,7 @@
 import math
 
 from thrindex import limits
-from thrindex.diagnostics import Span, counted, size_text
+from thrindex.diagnostics import Code, Span, counted, error, size_text
 from thrindex.evaluate import exact
 from thrindex.evaluate.evaluator import Evaluator
 from thrindex.ir.design import Connection, Design, FixedIndegree, Layer, Pairs, Random, weight_shape
@@ -42,11 +42,21 @@ def _synapses(connection: Connection, design: Design, model: Evaluator) -> tuple
     count, each = math.prod(weight_shape(connection.pattern, connection.source, connection.target)), 0
     match connection.pattern:
         case Random(probability):
-            count, each = int(count * float(exact.rounded(model.value(probability)))), 8
+            # The checker saw this and the pairs at the author's dt, and never saw those of an artifact.
+            if not 0 <= (chance := float(exact.rounded(model.value(probability)))) <= 1:
+                message = f"a probability lies from 0 to 1, but this is {chance:g}"
+                raise error(Code.OUT_OF_RANGE, message, connection.span)
+            count, each = int(count * chance), 8
         case FixedIndegree(indegree):
             count, each = connection.target.size * indegree, 16
         case Pairs(pre, post):
-            count, each = max(exact.elements(model.value(end)).size for end in (pre, post)), 16
+            ends = [exact.elements(model.value(end)) for end in (pre, post)]
+            for indices, end in zip(ends, (connection.source, connection.target), strict=True):
+                if indices.min() < 0 or indices.max() >= end.size:
+                    raise error(
+                        Code.OUT_OF_RANGE, "`pairs` names a neuron that is not there", connection.span
+                    )
+            count, each = max(indices.size for indices in ends), 16
     for value, size in (
         (connection.weights, 2 * NUMPY_TYPES[design.precision].itemsize),
         (connection.delay, 9),
