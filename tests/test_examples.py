@@ -37,7 +37,8 @@ def rate_and_cv(model):
 
 def test_every_example_is_listed():
     listed = {ROOT / command.split()[1] for command in COMMANDS}
-    assert listed == set(EXAMPLES.glob("*/*.thr"))
+    trained = re.findall(r"`thrc train (\S+)", (EXAMPLES / "README.md").read_text(encoding="utf-8"))
+    assert listed | {ROOT / path for path in trained} == set(EXAMPLES.glob("*/*.thr"))
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from thrindex.model import Model
     from thrindex.runtime.result import Result
     from thrindex.runtime.stream import Stream
+    from thrindex.sweeping.job import Sweep, sweep
     from thrindex.training.job import Training, train
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Model",
     "Result",
     "Stream",
+    "Sweep",
     "Training",
     "__version__",
     "compile",
@@ -35,6 +37,7 @@ __all__ = [
     "load",
     "read",
     "score",
+    "sweep",
     "train",
 ]
 
@@ -48,6 +51,8 @@ _HOMES = {
     "Error": "diagnostics",
     "Result": "runtime.result",
     "Stream": "runtime.stream",
+    "Sweep": "sweeping.job",
+    "sweep": "sweeping.job",
     "Training": "training.job",
     "train": "training.job",
 }

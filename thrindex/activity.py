@@ -32,18 +32,9 @@ def batches_of(data: Any) -> Batches:
 
 
 def dataset_for(network: Network, data: Any, options: Options | None = None) -> Dataset:
-    """From a `Dataset`, a pair of arrays `(x, y)`, or anything else that one can be made of."""
-    if isinstance(data, Dataset):
-        return data.refitted(network)
-    is_pair = isinstance(data, tuple) and len(data) == 2 and _are_labels(data[1])
-    return Dataset(data[0] if is_pair else data, network, options or Options(), data[1] if is_pair else None)
-
-
-def _are_labels(value: Any) -> bool:
-    """And not a second sample: a raster, a list of events, or a pair of a sample and its label."""
-    if isinstance(value, list):
-        return all(map(np.isscalar, value))
-    return getattr(value, "ndim", 0) == 1 and not getattr(value.dtype, "names", None)
+    return (
+        data.refitted(network) if isinstance(data, Dataset) else Dataset(data, network, options or Options())
+    )
 
 
 def recorded_runs(

@@ -20,7 +20,7 @@ def compile_source(
     """The model and the warnings. A file of declarations is valid without a model."""
     source = read_source(path) if text is None else Source(str(path), text)
     design, warnings, files, targets, _ = check(
-        source, {name: _expression(value) for name, value in defines.items()}
+        source, {name: expression_text(value) for name, value in defines.items()}
     )
     return (Model(design, lower(design), warnings, files, targets) if design else None), warnings
 
@@ -33,11 +33,11 @@ def compile_model(path: Path, defines: Mapping[str, Any], text: str | None = Non
     return model
 
 
-def _expression(value: Any) -> str:
+def expression_text(value: Any) -> str:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, tuple | list):
-        return f"[{', '.join(map(_expression, value))}]"
+        return f"[{', '.join(map(expression_text, value))}]"
     return str(value).lower()

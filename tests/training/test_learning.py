@@ -51,6 +51,12 @@ def test_no_layer_starts_silent_or_saturated_whatever_its_threshold(build, plain
     assert accuracy(training.model, unseen) >= 0.9
 
 
+@pytest.mark.parametrize("initial", ["0", "1e-6", "reshape(range(48), [3, 16]) % 5 * 1e-5"])
+def test_weights_that_are_not_drawn_are_scaled_only_if_their_layer_is_silent(build, plain, task, initial):
+    text = plain.replace("word { weights = learn(kaiming())", f"word {{ weights = learn({initial})")
+    assert thrindex.train(build(text), task).validation_accuracy > 0.85
+
+
 def test_a_neuron_in_physical_units_learns_with_the_same_settings(build, plain, task, unseen):
     text = plain.replace("LI, LIF", "CubaLIF, LIF").replace("-> hidden {", "-> hidden.exc {")
     text = text.replace("LIF[16](tau_mem = 5 ms, threshold = threshold)", "CubaLIF[16](t_ref = 2 ms)")

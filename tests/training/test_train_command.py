@@ -173,6 +173,10 @@ def test_a_diverging_loss_is_named_and_the_last_good_checkpoint_goes_on(folder, 
     assert main([*TRAIN, "--resume"]) == 0
 
 
+def test_weights_that_run_away_behind_a_bounded_loss_are_named(folder, capsys):
+    assert "error[E0026]: the training diverged" in refused(capsys, "--learning-rate", "1000")
+
+
 @pytest.mark.parametrize(
     "settings",
     [

@@ -26,6 +26,7 @@ class Code(StrEnum):
     UNTRAINABLE = "E0032"
     SILENT = "E0033"
     CHECKPOINT = "E0034"
+    OUT_OF_REACH = "E0035"
 
     REQUIREMENT = "E0101"
     DELAY_OFF_GRID = "E0102"

@@ -19,7 +19,7 @@ class Recipe(NamedTuple):
     clip: float = 1.0
     surrogate: Surrogate = "arctan"
     slope: float = 0.0
-    detach_reset: bool = True
+    detach_reset: bool = False
     delay_blur: float = 0.25
     loss_scale: float = 1.0
     label_smoothing: float = 0.0

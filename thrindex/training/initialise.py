@@ -11,7 +11,7 @@ from thrindex.training.learner import Learner
 from thrindex.training.native.engine import Engine
 from thrindex.training.native.plan import Slot
 from thrindex.training.native.tape import SENT, Tape
-from thrindex.training.parameters import Parameter, untrainable
+from thrindex.training.parameters import Parameter, Use, untrainable
 
 _ROUNDS = 24
 _NEAR = 1.15
@@ -36,19 +36,26 @@ def measure(learner: Learner, engine: Engine, x: Array) -> list[float]:
 
 
 def scale_weights(learner: Learner, engine: Engine, x: Array, activity: float) -> None:
-    """Layer by layer, one gain on its drawn weights. Weights within a cycle are never made larger."""
+    """Layer by layer, one gain on its drawn weights; or if it is silent, on all that it learns.
+
+    Weights within a cycle are never made larger.
+    """
     plan, network = learner.plan, learner.network
     for number in (layer for group in plan.groups for layer in group.layers):
         own = [
             each
             for each in learner.parameters
-            if each.is_drawn
-            and each.use.role in ("weights", "bias")
-            and each.use.owner in plan.incoming[number]
+            if each.use.role in ("weights", "bias") and each.use.owner in plan.incoming[number]
         ]
-        is_spiking = network.layers[number].spiking
-        if own and (is_spiking or all(each.dimension == ONE for each in own)):
-            _search(learner, engine, x, number, own, activity if is_spiking else 1)
+        drawn, is_spiking = [each for each in own if each.is_drawn], network.layers[number].spiking
+        if drawn and (is_spiking or all(each.dimension == ONE for each in drawn)):
+            _search(learner, engine, x, number, drawn, activity if is_spiking else 1)
+        if own and is_spiking and not measure(learner, engine, x)[number]:
+            weights = [each for each in own if each.use.role == "weights"]
+            for each in weights:
+                if not each.values.any() and each.use.owner not in plan.cyclic:  # No gain would help.
+                    each.values[...] = np.random.default_rng(each.use.owner).normal(size=each.values.shape)
+            _search(learner, engine, x, number, weights, activity)
 
 
 def _search(
@@ -83,22 +90,27 @@ def set_units(learner: Learner) -> None:
     """A unit is the initial values' root mean square. That of weights is times the root of the fan-in, which
     makes it about 1 for weights as PyTorch draws them, and a bias shares it."""
 
-    def size_of(values: Array) -> float:
-        return math.sqrt(np.mean(np.square(values, dtype=np.float64))) if values.size else 1
-
     learner.load()
     for each in learner.parameters:
-        use, size = each.use, size_of(each.values)
-        if use.role == "delay":
+        if (use := each.use).role == "delay":
             continue
-        if use.role == "weights":
-            size *= math.sqrt(max(use.sampling.fan_in, 1))
-        elif use.role == "bias" and each.dimension == use.named.dimension:
-            weights = learner.plan.values[Slot("weights", use.owner)]
-            size = size_of(weights) * math.sqrt(max(use.sampling.fan_in, 1)) or size
+        size = _size(each.values, use if use.role == "weights" else None)
+        if use.role == "bias" and each.dimension == use.named.dimension:
+            size = _size(learner.plan.values[Slot("weights", use.owner)], use) or size
         bounds = [float(abs(bound).max()) for bound in (each.low, each.high) if bound is not None]
         each.unit = size or (1 if each.dimension == ONE else max(bounds, default=0))
         if not each.unit:
             cause = "it starts at 0, so nothing says how large a step should be"
             fix = "start it from a typical value, or give it a `max`"
             raise untrainable(f"`{each.name}` has no scale", use.named.span, cause, fix)
+
+
+def growth(parameters: Sequence[Parameter]) -> float:
+    """The most by which any weights are now larger than their unit."""
+    weights = (each for each in parameters if each.use.role == "weights")
+    return max((_size(each.values, each.use) / each.unit for each in weights), default=1)
+
+
+def _size(values: Array, use: Use | None = None) -> float:
+    mean = np.mean(np.square(values, dtype=np.float64)) if values.size else 1
+    return math.sqrt(mean * max(use.sampling.fan_in if use else 1, 1))

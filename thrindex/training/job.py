@@ -22,8 +22,6 @@ from thrindex.training.learner import Learner, goal_of
 from thrindex.training.samples import Samples
 from thrindex.training.trainer import Files, Trainer
 
-_AS_THEY_SAY = Options()
-
 
 @dataclass(frozen=True, repr=False)
 class Training:
@@ -59,7 +57,7 @@ def train(
     *,
     validation_data: Any = None,
     test_data: Any = None,
-    data_options: Options = _AS_THEY_SAY,
+    data_options: Options | None = None,
     target: str | None = None,
     dt: str | None = None,
     round_delays: bool = False,

@@ -18,7 +18,7 @@ from thrindex.model import Model
 from thrindex.numerics.arrays import Array
 from thrindex.storage.tables import write_table
 from thrindex.training.checkpoint import Progress, Row, restore_checkpoint, save_checkpoint, set_aside
-from thrindex.training.initialise import measure, scale_weights, set_units
+from thrindex.training.initialise import growth, measure, scale_weights, set_units
 from thrindex.training.learner import Learner
 from thrindex.training.optimizer import phase_at
 from thrindex.training.samples import Samples
@@ -29,7 +29,7 @@ _SCORED_BYTES = 32 << 20
 _SILENT_STEPS = 300
 """For this long a silent output may still be on its way up to the threshold."""
 _DIVERGED = 20
-"""Times the loss at the start."""
+"""Times the loss, or the size of the weights, at the start."""
 
 
 class Files(NamedTuple):
@@ -121,6 +121,12 @@ class Trainer:
         )
         if loss > _DIVERGED * progress.first_loss:
             raise self._diverged(epoch, f"the loss rose from {progress.first_loss:.3g} to {loss:.3g}")
+        # Counts of spikes are bounded, and so is their loss, however far the weights have run away.
+        classes = self.learner.network.layers[self.learner.network.output].size
+        if loss > 0.99 * math.log(max(classes, 2)) and (grown := growth(self.learner.parameters)) > _DIVERGED:
+            raise self._diverged(
+                epoch, f"weights grew {grown:.3g} times, and the loss is no better than a guess's"
+            )
         is_mute = self.learner.network.output in self._silent(rates)
         self._silent_steps = (self._silent_steps + self.steps_per_epoch) * is_mute
         if self._silent(rates) and (norm == 0 < loss or self._silent_steps > _SILENT_STEPS):
@@ -213,11 +219,8 @@ class Trainer:
         elif history[0].get(f"rate_{silent[0].name}"):
             cause, fix = "it did fire before training", "lower `learning_rate`, or `rate_penalty`"
         else:
-            cause = (
-                "its input stays below its threshold, "
-                "and only weights that are drawn and learned are scaled up"
-            )
-            fix = "start its weights from `learn(kaiming())`, or lower its threshold"
+            cause = "its input stays below its threshold, and only weights that are learned are scaled up"
+            fix = "give it `weights = learn(kaiming())`, widen their bounds, or lower its threshold"
         return error(Code.SILENT, message, silent[0].span, "silent", cause=cause, fix=fix + self._kept())
 
     def _diverged(self, epoch: int, cause: str) -> Error:

@@ -31,8 +31,6 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--validation-data", metavar="DATA", help="picks the epoch, in place of a held-out share"
     )
-    group.add_argument("--test", metavar="DATA", help="scored once, at the end")
-    parser.add_argument("--threads", metavar="N", type=count, default=0, help="default 0: every core")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -54,4 +52,6 @@ def add_commands(commands: Commands) -> None:
         help="its metrics and checkpoint are written beside it",
     )
     train.add_argument("--resume", action="store_true", help="go on from the last epoch that was finished")
+    train.add_argument("--test", metavar="DATA", help="scored once, at the end")
+    train.add_argument("--threads", metavar="N", type=count, default=0, help="default 0: every core")
     add_training(train)
