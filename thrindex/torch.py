@@ -27,8 +27,8 @@ else:
 class Module(torch.nn.Module):  # type: ignore[misc]
     """Maps `[batch, T, features...]` to what the output layer sends, `[batch, T, neurons...]`.
 
-    `learned` has a parameter for each `learn`, in SI units or for a delay in steps. A forward pass first moves
-    them within their bounds. `settings` are those of a `train` block that bear on the passes.
+    `learned` has a parameter for each `learn`, in SI units or for a delay in steps. A forward pass first
+    moves them within their bounds. `settings` are those of a `train` block that bear on the passes.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""`thrindex.torch.Module` as its users meet it. This runs in PyTorch's environment, and each check asserts."""
+"""`thrindex.torch.Module` as its users meet it. This runs in PyTorch's environment."""
 
 import copy
 import io

@@ -74,7 +74,7 @@ def both(module, x, reference):
     return pairs | {"output": (ours, theirs), "input": (x.grad, their_x.grad)}
 
 
-# Neurons: the equations, dt in ms, the steps, parameters, initial states, and the largest weight into each port.
+# Neurons: equations, dt in ms, steps, parameters, initial states, and the largest weight into each port.
 
 SYNAPSES = "tau_exc = 5 ms, tau_inh = 9 ms, i_offset = 50 pA"
 CONDUCTING = f"{SYNAPSES}, e_exc = 1 mV, e_inh = -80 mV"
@@ -278,7 +278,8 @@ def recurrent(kind, delays):
     model = compiled(f"""input x: spikes[6]
         output y: LIF{shape}{LIF}
         connect x -> y {{ {WEIGHTS} }}
-        connect y -> y {{ pattern = {spelled}, weights = learn(normal(0, 0.2)), delay = {DELAYS[delays]} + 1 }}""")
+        connect y -> y {{ pattern = {spelled}
+            weights = learn(normal(0, 0.2)), delay = {DELAYS[delays]} + 1 }}""")
     module = Module(model, **PLAIN)
     module.blur = 1  # A cycle takes no notice.
 

@@ -149,7 +149,7 @@ def differentiate(
             elif isinstance(slope, int):
                 give(node.args[position], gradient if slope > 0 else -gradient, index in whole)
             elif index in surrogates:
-                # Before a reset a state may overflow. The surrogate is then 0, and so is all that it passes on.
+                # A state may overflow before its reset. The surrogate is then 0, and passes nothing on.
                 give(node.args[position], (gradient * slope).where(slope.is_not_zero()), False)
             else:
                 # In a branch that is not taken the slope may be NaN, and 0 times that is not 0.

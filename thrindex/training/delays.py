@@ -22,6 +22,9 @@ _LEAST_RANGE = 16
 def in_steps(parameters: list[Parameter], model: Evaluator, network: Network, closes_cycle: bool) -> float:
     """Changes the one parameter of a delay. Returns the range over which it may be blurred."""
     delay, use = parameters[0], parameters[0].use
+    if not delay.values.size:
+        cause = "its connection has no synapses"
+        raise untrainable(f"`{use.name}` has no gradient", use.named.span, cause, "remove its `learn`")
     dt, step = model.setting.dt, model.setting.step
     formulas = Formulas(model, parameters, NUMPY_TYPES["f64"])
     node = formulas.expression(use, (1 if use.named.dimension == TIME else step) / dt)

@@ -88,7 +88,7 @@ class Cells:
 
 
 def _fill(places: Array, samples: Array) -> None:
-    """Spare places repeat a sample. They get no gradient, but on zeros a neuron might give NaN, which stays."""
+    """Spare places repeat a sample. Their gradient is 0, but on zeros a neuron's slope might be NaN."""
     places[: len(samples)] = samples
     if len(samples) < len(places):
         places[len(samples) :] = samples[0]
@@ -97,7 +97,8 @@ def _fill(places: Array, samples: Array) -> None:
 class Tape:
     def __init__(self, plan: Plan, seed: int) -> None:
         self.plan, self.network = plan, plan.network
-        self.cells = {number: Cells(plan, number, seed) for number in range(INPUT, len(plan.network.layers))}
+        numbers = range(INPUT if plan.network.input else 0, len(plan.network.layers))
+        self.cells = {number: Cells(plan, number, seed) for number in numbers}
         self.links = []
         for synapses, connection in zip(plan.synapses, plan.network.connections, strict=True):
             source, target = connection.source, connection.target
