@@ -10,13 +10,13 @@ from thrindex.check.layers import Population, fitted, misfit, unflattened
 from thrindex.check.patterns import Wiring, check_pattern
 from thrindex.check.scope import Scope
 from thrindex.check.values import Typing, Value
-from thrindex.diagnostics import Code, Error, error, listed
+from thrindex.diagnostics import Code, Edit, Error, Fix, error, listed
 from thrindex.ir import design
 from thrindex.ir.dimension import ONE, TIME
 from thrindex.ir.graph import constant_value, reachable
 from thrindex.syntax import tree
 
-_SETTINGS = ("pattern", "weights", "bias", "delay")
+SETTINGS = ("pattern", "weights", "bias", "delay")
 
 
 def check_connection(
@@ -25,7 +25,7 @@ def check_connection(
     """A population is None if its declaration has errors."""
     typing, report = expressions.typing, expressions.program.report
     before = report.failures
-    settings = match("a connection", item.settings, _SETTINGS, report, "setting")
+    settings = match("a connection", item.settings, SETTINGS, report, "setting")
     values: dict[str, Value] = {}
     for key in (key for key in settings if key != "pattern"):
         with report.recover():
@@ -125,7 +125,8 @@ def _port(endpoint: tree.Endpoint, target: Population) -> int:
         fix = f"declare one in `{target.neuron.neuron.name}`: `port x`"
         raise error(Code.MISSING, f"`{name}` has no port to connect to", endpoint.span, fix=fix)
     if len(ports) > 1:
-        fix = f"write {listed(f'{endpoint.span.text}.{port}' for port in ports)}"
+        named = [f"{endpoint.span.text}.{port}" for port in ports]
+        fix = Fix(f"write {listed(named)}", *(Edit(endpoint.span.text, each) for each in named))
         raise error(Code.MISSING, f"`{name}` has several ports, and none is named", endpoint.span, fix=fix)
     return 0
 

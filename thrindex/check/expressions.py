@@ -12,16 +12,15 @@ from thrindex.check.functions import FUNCTIONS, PI, Function
 from thrindex.check.modules import Program
 from thrindex.check.scope import Meaning, Scope
 from thrindex.check.values import Text, Typing, Value, allowed, broadcast
-from thrindex.data.arrays import read_tensor
-from thrindex.diagnostics import Code, Error, Label, Span, did_you_mean, error, nearest
+from thrindex.diagnostics import Code, Edit, Error, Fix, Label, Span, did_you_mean, error, nearest
 from thrindex.evaluate import exact
 from thrindex.ir.dimension import ONE, TIME
 from thrindex.ir.graph import Node, Type
 from thrindex.syntax import tree
 from thrindex.syntax.units import quantity, unit_meant
 
-_CONSTANTS = ("dt", "pi", "true", "false")
-_OF_A_STEP = ("t", "spiked", "refractory", "xi")
+CONSTANTS = ("dt", "pi", "true", "false")
+OF_A_STEP = ("t", "spiked", "refractory", "xi")
 _DRAWS = {"uniform": ("low", "high"), "normal": ("mean", "std"), "kaiming": (), "orthogonal": ()}
 _NOISE = {"rand": (), "randn": (), "poisson": ("mean",)}
 _LAST_SITE = 1 << 30
@@ -30,17 +29,24 @@ _ON_ARRAYS = {
     "transpose": Function(("array", "axes"), 1, arrays.transpose),
     "range": Function(("start", "stop", "stride"), 1, arrays.count_up),
 }
-_MODEL_ONLY = (*_ON_ARRAYS, "load", "learn", "kaiming", "orthogonal")
+MODEL_ONLY = (*_ON_ARRAYS, "load", "learn", "kaiming", "orthogonal")
 _WRONG_AT_EVERY_CALL = (Code.UNKNOWN_NAME, Code.ARGUMENTS, Code.CIRCULAR)
 _OTHER_TOOLS = {
-    "ln": "the natural logarithm is `log`",
+    "ln": Fix("the natural logarithm is `log`", Edit("ln", "log")),
     "pow": "a power is written `a ^ b`",
     "where": "write `if c then a else b`",
-    "clamp": "did you mean `clip`?",
+    "clamp": Fix("did you mean `clip`?", Edit("clamp", "clip")),
     "random": "`random(p)` is a `pattern`; random values come from `uniform`, `normal`, `rand` and `randn`",
     **dict.fromkeys(("zeros", "ones", "full"), "a single number stands for any shape"),
 }
-BUILT_IN = (*FUNCTIONS, *_DRAWS, *_NOISE, *_MODEL_ONLY)
+BUILT_IN = {
+    **{name: function.names for name, function in (FUNCTIONS | _ON_ARRAYS).items()},
+    **_DRAWS,
+    **_NOISE,
+    "load": ("path", "name"),
+    "learn": ("initial", "min", "max"),
+}
+"""The parameters of each function."""
 
 
 class Expressions:
@@ -85,7 +91,9 @@ class Expressions:
             if program.expanded > limits.EXPANSION:
                 limit = f"{limits.EXPANSION:,} expressions"
                 raise limits.beyond("inlining functions gives too much code", limit, self._calls[0].name.span)
-            return self._meaning(expression, scope)._replace(span=expression.span)
+            meaning = self._meaning(expression, scope)._replace(span=expression.span)
+            self.typing.note(meaning)
+            return meaning
         finally:
             program.depth -= 1
 
@@ -113,7 +121,7 @@ class Expressions:
             with self.program.report.recover():
                 if isinstance(part, tree.Call):
                     self._check_call(part)
-                elif isinstance(part, tree.Name) and part.text not in scope and part.text not in _CONSTANTS:
+                elif isinstance(part, tree.Name) and part.text not in scope and part.text not in CONSTANTS:
                     raise self._unknown(part, scope)
         self._calls = []
 
@@ -172,12 +180,12 @@ class Expressions:
             return typing.leaf("dt", "real", span, dimension=TIME)
         if (meaning := scope.lookup(name)) is not None:
             return meaning
-        if name.text in _CONSTANTS:
+        if name.text in CONSTANTS:
             is_pi = name.text == "pi"
             return typing.constant(
                 PI if is_pi else int(name.text == "true"), "real" if is_pi else "bool", span
             )
-        if name.text not in _OF_A_STEP or not typing.in_neuron or self._calls:
+        if name.text not in OF_A_STEP or not typing.in_neuron or self._calls:
             raise self._unknown(name, scope)
         if name.text == "xi":
             return self._white_noise(span)
@@ -187,8 +195,8 @@ class Expressions:
 
     def _unknown(self, name: tree.Name, scope: Scope) -> Error:
         text = name.text
-        options = {*scope, *_CONSTANTS}
-        if text in _OF_A_STEP:
+        options = {*scope, *CONSTANTS}
+        if text in OF_A_STEP:
             fix = f"`{text}` exists only in a neuron; a function can take it as an argument"
         elif text in BUILT_IN or isinstance(
             self.program.module_of(name.span.source).find(text), tree.Function
@@ -197,7 +205,7 @@ class Expressions:
         elif text in self.layers and not self._calls:
             fix = f"`{text}` is a layer, which only `connect` can name"
         elif len(text) > 1 and (unit := unit_meant(text)) and (unit == text or not nearest(text, options)):
-            fix = f"a unit only follows a number: write `1 {unit}`"
+            fix = Fix(f"a unit only follows a number: write `1 {unit}`", Edit(text, f"1 {unit}"))
         else:
             where = (
                 "`state`, `port` or `let`, or as a parameter" if self.typing.in_neuron else "`param` or `let`"
@@ -245,7 +253,7 @@ class Expressions:
         name, report = call.function.text, self.program.report
         if declared := self._declared(call.function):
             return self._inline(declared, call, scope)
-        if name in _MODEL_ONLY:
+        if name in MODEL_ONLY:
             self._only_in_model(f"`{name}`", call.span)
         if name == "load":
             return self._load(call, scope)
@@ -346,7 +354,7 @@ class Expressions:
 
     def _load(self, call: tree.Call, scope: Scope) -> Value:
         texts = {}
-        for name, expression in match_call(call, ("path", "name"), 1, self.program.report).items():
+        for name, expression in match_call(call, BUILT_IN["load"], 1, self.program.report).items():
             meaning = self.meaning(expression, scope)
             if not isinstance(meaning, Text):
                 raise error(
@@ -356,7 +364,7 @@ class Expressions:
         program = self.program
         place = (program.module_of(call.span.source).folder / texts["path"], texts.get("name"))
         if place not in program.loaded:
-            program.tensors.append(read_tensor(*place, call.span))
+            program.tensors.append(program.read_tensor(*place, call.span))
             program.loaded[place] = len(program.tensors) - 1
         array = program.tensors[program.loaded[place]]
         kind: Type = "real" if array.dtype.kind == "f" else "bool" if array.dtype.kind == "b" else "int"
@@ -364,7 +372,7 @@ class Expressions:
         return value._replace(shape=allowed(array.shape, call.span))
 
     def _learn(self, call: tree.Call, scope: Scope) -> Value:
-        names = ("initial", "min", "max")
+        names = BUILT_IN["learn"]
         given = match_call(call, names, 1, self.program.report)
         values = [self.check(given[name], scope) for name in names if name in given]
         values = [self.typing.real(value) for value in self.typing.unified(values, "bound")]

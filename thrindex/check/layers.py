@@ -13,11 +13,14 @@ from thrindex.check.expressions import Expressions
 from thrindex.check.neurons import CheckedNeuron
 from thrindex.check.scope import Scope
 from thrindex.check.values import Typing, Value, broadcasts, single
-from thrindex.diagnostics import Code, Error, Span, error, shape_text
+from thrindex.diagnostics import Code, Edit, Error, Fix, Span, error, shape_text
 from thrindex.evaluate import exact
 from thrindex.ir import design
 from thrindex.ir.dimension import ONE, TIME, Dimension, quantity_text
 from thrindex.syntax import tree
+
+INPUTS = {"spikes": ("bin", "max", "audio"), "signal": ("bin", "audio")}
+"""The settings of each kind of input."""
 
 
 @dataclass
@@ -44,8 +47,8 @@ class Population:
 
 def check_input(item: tree.Input, expressions: Expressions, scope: Scope) -> design.Input:
     typing = expressions.typing
-    spiking = word(item.kind, "kind of input", ("spikes", "signal")) == "spikes"
-    names = ("bin", "max", "audio") if spiking else ("bin", "audio")
+    spiking = word(item.kind, "kind of input", INPUTS) == "spikes"
+    names = INPUTS[item.kind.text]
     settings = match(
         f"a `{item.kind.text}` input", item.settings, names, expressions.program.report, "setting"
     )
@@ -138,11 +141,12 @@ def fitted(value: Value, shape: design.Shape, what: str, wanted: str) -> Value:
 
 
 def misfit(value: Value, shape: design.Shape, what: str, wanted: str) -> Error:
-    fix = "check the array against the sizes of the layers"
+    fix, text = "check the array against the sizes of the layers", value.span.text
     if value.shape == shape[::-1]:
-        fix = "the axes are swapped: use `transpose(...)`"
+        fix = Fix("the axes are swapped: use `transpose(...)`", Edit(text, f"transpose({text})"))
     elif math.prod(value.shape) == math.prod(shape):
-        fix = f"if the elements are in this order, use `reshape(..., {shape_text(shape)})`"
+        advice = f"if the elements are in this order, use `reshape(..., {shape_text(shape)})`"
+        fix = Fix(advice, Edit(text, f"reshape({text}, {shape_text(shape)})"))
     message = f"{what} has shape {shape_text(value.shape)}, but {shape_text(shape)} is needed"
     return error(
         Code.SHAPE, message, value.span, shape_text(value.shape), cause=f"it must be {wanted}", fix=fix

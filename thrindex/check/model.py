@@ -17,7 +17,19 @@ from thrindex.check.scope import Scope, by_name, second, usable
 from thrindex.check.targets import check_target
 from thrindex.check.training import check_training
 from thrindex.check.values import Typing, Value, single
-from thrindex.diagnostics import Code, Diagnostic, Error, Source, Span, did_you_mean, error, listed, nearest
+from thrindex.diagnostics import (
+    Code,
+    Diagnostic,
+    Edit,
+    Error,
+    Fix,
+    Source,
+    Span,
+    did_you_mean,
+    error,
+    listed,
+    nearest,
+)
 from thrindex.evaluate import exact
 from thrindex.ir import design
 from thrindex.ir.dimension import ONE, TIME, Dimension, quantity_text
@@ -27,7 +39,7 @@ from thrindex.ir.target import Target
 from thrindex.syntax import tree
 from thrindex.syntax.parse import parse_expression
 
-_SETTINGS = ("dt", "T", "precision", "seed")
+SETTINGS = ("dt", "T", "precision", "seed")
 _Definition = tree.Binding | tree.Param | tree.Let
 _Item = TypeVar("_Item")
 
@@ -49,8 +61,24 @@ def check(source: Source, defines: Mapping[str, str], with_model: bool = True) -
     program = Program()
     module = program.add(source, Path(source.name))
     neurons: dict[Span, CheckedNeuron | None] = {}
+    targets, model = check_declarations(program, module, neurons)
+    result = None
+    if model and with_model:
+        with program.report.recover():
+            result = ModelChecker(program, module, model, neurons, defines).check()
+    program.report.stop_on_errors()
+    declared = {
+        each.neuron.name: each.neuron for span, each in neurons.items() if each and span.source is source
+    }
+    return Checked(result, program.report.diagnostics, program.files, targets, declared)
+
+
+def check_declarations(
+    program: Program, module: Module, neurons: dict[Span, CheckedNeuron | None]
+) -> tuple[dict[str, Target], tree.Model | None]:
+    """The targets, and the model, which is left unchecked. Adds the neurons that are not yet in `neurons`."""
     for declaration in module.own.values():
-        if isinstance(declaration, tree.Neuron):
+        if isinstance(declaration, tree.Neuron) and declaration.name.span not in neurons:
             neurons[declaration.name.span] = check_neuron(program, declaration)
         elif isinstance(declaration, tree.Function):
             Expressions(program, Typing(in_neuron=False)).check_names(declaration)
@@ -60,15 +88,7 @@ def check(source: Source, defines: Mapping[str, str], with_model: bool = True) -
         if isinstance(each, tree.Target)
     }
     models = [(each.name.span, each) for each in module.declarations if isinstance(each, tree.Model)]
-    model, result = _only(program, models, "a file has at most one `model`"), None
-    if model and with_model:
-        with program.report.recover():
-            result = _Model(program, module, model, neurons, defines).check()
-    program.report.stop_on_errors()
-    declared = {
-        each.neuron.name: each.neuron for span, each in neurons.items() if each and span.source is source
-    }
-    return Checked(result, program.report.diagnostics, program.files, targets, declared)
+    return targets, _only(program, models, "a file has at most one `model`")
 
 
 def _only(program: Program, items: Sequence[tuple[Span, _Item]], rule: str) -> _Item | None:
@@ -77,7 +97,7 @@ def _only(program: Program, items: Sequence[tuple[Span, _Item]], rule: str) -> _
     return items[0][1] if items else None
 
 
-class _Model:
+class ModelChecker:
     def __init__(
         self,
         program: Program,
@@ -89,7 +109,7 @@ class _Model:
         self.program, self.report, self.module = program, program.report, module
         self.name, self.items = declaration
         self.neurons, self.defines = neurons, defines
-        self.typing = Typing(in_neuron=False, tensors=program.tensors)
+        self.typing = program.typing(in_neuron=False)
         self.expressions = Expressions(
             program, self.typing, lambda span: self.scope.lookup(tree.Name("dt", span))
         )
@@ -114,9 +134,7 @@ class _Model:
         requirements = []
         for item in self._all(tree.Require):
             with report.recover():
-                condition = self.typing.boolean(self.expressions.check(item.condition, self.scope))
-                self.typing.fixed(condition, "a requirement")
-                requirements.append(design.Requirement(condition.node, item.reason, condition.span))
+                requirements.append(self._requirement(item))
         train = _only(
             self.program, [(each.span, each) for each in self._all(tree.Train)], "a model has one `train`"
         )
@@ -127,7 +145,7 @@ class _Model:
         connections = []
         for connect in self._all(tree.Connect):
             with report.recover():
-                connections.append(check_connection(connect, populations, self.expressions, self.scope))
+                connections.append(self._connection(connect, populations))
         output = self._output(populations)
         decoder = self._decoder(output)
         if report.failures:
@@ -166,19 +184,32 @@ class _Model:
             recipe,
         )
 
+    def _requirement(self, item: tree.Require) -> design.Requirement:
+        condition = self.typing.boolean(self.expressions.check(item.condition, self.scope))
+        self.typing.fixed(condition, "a requirement")
+        return design.Requirement(condition.node, item.reason, condition.span)
+
+    def _layer(self, item: tree.Layer, number: int) -> Population:
+        return check_layer(item, number, self.expressions, self.scope, self._neuron_called)
+
+    def _connection(
+        self, item: tree.Connect, populations: Mapping[str, Population | None]
+    ) -> design.Connection:
+        return check_connection(item, populations, self.expressions, self.scope)
+
     def _sort_definitions(self) -> list[_Definition]:
         """Fills `settings`, and returns the rest. One written as the wrong kind counts as what was meant."""
         settings = []
         others: list[_Definition] = []
         for item in (each for each in self.items if isinstance(each, _Definition)):
             name, span = item.name
-            if isinstance(item, tree.Binding) and name not in _SETTINGS:
-                fix = did_you_mean(name, _SETTINGS, f"to name a value, write `param {name}` or `let {name}`")
-                cause = f"its settings are {listed(_SETTINGS, 'and')}"
+            if isinstance(item, tree.Binding) and name not in SETTINGS:
+                fix = did_you_mean(name, SETTINGS, f"to name a value, write `param {name}` or `let {name}`")
+                cause = f"its settings are {listed(SETTINGS, 'and')}"
                 message = f"a model has no setting `{name}`"
                 self.report.add(error(Code.UNKNOWN_NAME, message, span, "unknown", cause=cause, fix=fix))
                 others.append(item)
-                for meant in nearest(name, _SETTINGS):
+                for meant in nearest(name, SETTINGS):
                     self.settings[meant] = item.value
             elif isinstance(item, tree.Binding):
                 settings.append((item.name, item.value))
@@ -197,8 +228,8 @@ class _Model:
         replaced: dict[str, tree.Expression] = {}
         for name, text in self.defines.items():
             with self.report.recover():
-                if name not in params and name not in _SETTINGS:
-                    fix = did_you_mean(name, params, f"`-D` can set {listed([*params, *_SETTINGS])}")
+                if name not in params and name not in SETTINGS:
+                    fix = did_you_mean(name, params, f"`-D` can set {listed([*params, *SETTINGS])}")
                     raise error(Code.UNKNOWN_NAME, f"`{self.name.text}` has no param `{name}`", fix=fix)
                 default = params.get(name)
                 replaced[name] = (
@@ -221,7 +252,8 @@ class _Model:
     def _setting(self, name: str, example: str) -> Value:
         if name not in self.settings:
             message = f"`{self.name.text}` does not set `{name}`"
-            raise error(Code.MISSING, message, self.name.span, fix=f"add `{name} = {example}`")
+            fix = Fix(f"add `{name} = {example}`", Edit(line=f"{name} = {example}"))
+            raise error(Code.MISSING, message, self.name.span, fix=fix)
         return self.expressions.check(self.settings[name], self.scope)
 
     def _seed(self) -> int:
@@ -256,7 +288,10 @@ class _Model:
                 "T is not a whole number of steps",
                 value.span,
                 f"{length:.9g} steps of {quantity_text(dt, TIME)}",
-                fix=f"use {listed(around)}, or a dt that divides it",
+                fix=Fix(
+                    f"use {listed(around)}, or a dt that divides it",
+                    *(Edit(value.span.text, each) for each in around),
+                ),
             )
         self.steps = int(nearest)
         return self.typing.constant(self.steps * dt, "real", value.span, TIME)
@@ -302,9 +337,7 @@ class _Model:
                     )
                 else:
                     layers += 1
-                    populations[name] = check_layer(
-                        item, layers - 1, self.expressions, self.scope, self._neuron_called
-                    )
+                    populations[name] = self._layer(item, layers - 1)
         return model_input, populations
 
     def _settle_sums(self, populations: Mapping[str, Population | None]) -> None:
@@ -336,7 +369,7 @@ class _Model:
         return output
 
     def _decoder(self, output: Population) -> design.Decoder:
-        options = ("rate", "first_spike") if output.spiking else ("mean", "max", "softmax")
+        options = decoders(output.spiking)
         decodes = [(item.decoder.span, item.decoder) for item in self._all(tree.Decode)]
         name = _only(self.program, decodes, "a model has at most one `decode`")
         if name and word(name, "decoder", get_args(design.Decoder)) not in options:
@@ -346,9 +379,14 @@ class _Model:
                 message,
                 name.span,
                 also=[(output.name.span, "the output")],
-                fix=f"use {listed(options)}",
+                fix=Fix(f"use {listed(options)}", *(Edit(name.text, each) for each in options)),
             )
         return cast(design.Decoder, name.text if name else options[0])
+
+
+def decoders(spiking: bool) -> tuple[str, ...]:
+    """Those of an output. The first is the default."""
+    return ("rate", "first_spike") if spiking else ("mean", "max", "softmax")
 
 
 def _sum_neuron(dimension: Dimension, spiking: bool) -> CheckedNeuron:

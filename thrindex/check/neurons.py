@@ -16,7 +16,7 @@ from thrindex.ir.graph import Node, Type, reachable
 from thrindex.syntax import tree
 from thrindex.syntax.units import UNIT_NAMES, quantity
 
-_DIMENSIONS = {name: dimension for name, (_, dimension) in NAMED.items()} | {"rate": TIME**-1}
+DIMENSIONS = {name: dimension for name, (_, dimension) in NAMED.items()} | {"rate": TIME**-1}
 
 
 class CheckedNeuron(NamedTuple):
@@ -27,6 +27,8 @@ class CheckedNeuron(NamedTuple):
     emits: Dimension | None
     """The dimension of what it sends, if it sends anything."""
     spikes: bool
+    typing: Typing | None = None
+    """What built its graph."""
 
 
 def check_neuron(program: Program, declaration: tree.Neuron) -> CheckedNeuron | None:
@@ -38,7 +40,7 @@ class _Neuron:
     def __init__(self, program: Program, declaration: tree.Neuron) -> None:
         self.declaration = declaration
         self.report = program.report
-        self.typing = Typing(in_neuron=True)
+        self.typing = program.typing(in_neuron=True)
         self.builder = self.typing.builder
         self.expressions = Expressions(program, self.typing)
         self.scope = Scope()
@@ -92,7 +94,9 @@ class _Neuron:
             tuple(self._constants()),
         )
         spikes = any(isinstance(block, design.Spike) for block in blocks)
-        return CheckedNeuron(neuron, slots, tuple(port.name.span for port in ports), self.emits, spikes)
+        return CheckedNeuron(
+            neuron, slots, tuple(port.name.span for port in ports), self.emits, spikes, self.typing
+        )
 
     def _declare(self) -> None:
         variables: list[tree.Parameter | tree.State] = [*self.declaration.parameters, *self.states]
@@ -107,6 +111,8 @@ class _Neuron:
             with self.report.recover():
                 self.scope.define(usable(name), meaning)
         self.scope.check_all(self.report)
+        for declared in self.scope.meanings:
+            self.typing.note(declared)
 
     def _value(self, name: str) -> Value:
         value = self.scope.lookup(tree.Name(name, self.declaration.name.span))
@@ -140,9 +146,9 @@ class _Neuron:
         if name.text in UNIT_NAMES:
             fix = f"name a dimension, such as `voltage`, or give a quantity: `1 {name.text}`"
             raise error(Code.UNKNOWN_NAME, f"`{name.text}` is a unit, not a type", name.span, fix=fix)
-        if name.text not in _DIMENSIONS:
-            raise not_one_of(name, "there is no type", [*get_args(Type), *_DIMENSIONS])
-        return Value(-1, "real", span, _DIMENSIONS[name.text])
+        if name.text not in DIMENSIONS:
+            raise not_one_of(name, "there is no type", [*get_args(Type), *DIMENSIONS])
+        return Value(-1, "real", span, DIMENSIONS[name.text])
 
     def _variable(self, item: tree.Parameter | tree.State, number: int) -> Value:
         """Parameters and states share one numbering in the set-up, where a state is its initial value."""

@@ -14,7 +14,7 @@ from thrindex.ir.design import End, Shape
 from thrindex.ir.dimension import ONE
 from thrindex.syntax import tree
 
-_PATTERNS = {
+PATTERNS = {
     "all": ((), 0),
     "one_to_one": ((), 0),
     "random": (("p",), 1),
@@ -51,9 +51,9 @@ def check_pattern(
     if not isinstance(call, tree.Call):
         raise error(Code.TYPE, "expected a pattern, such as `all` or `random(0.1)`", written.span, fix=BARE)
     name, typing, span = call.function.text, expressions.typing, call.span
-    if name not in _PATTERNS:
-        raise not_one_of(call.function, "there is no pattern", _PATTERNS)
-    arguments = match_call(call, *_PATTERNS[name], expressions.program.report)
+    if name not in PATTERNS:
+        raise not_one_of(call.function, "there is no pattern", PATTERNS)
+    arguments = match_call(call, *PATTERNS[name], expressions.program.report)
     given = {key: expressions.check(expression, scope) for key, expression in arguments.items()}
 
     if name == "all":
@@ -86,6 +86,8 @@ def check_pattern(
 
 def _pairs(typing: Typing, pre: Value, post: Value, source: End, target: End) -> Wiring:
     for value, end, side in ((pre, source, "pre"), (post, target, "post")):
+        if typing.is_deferred(value):
+            continue
         indices = typing.integers(value, f"`{side}`")
         if (outside := (indices < 0) | (indices >= end.size)).any():
             fix = f"indices count from 0 to {end.size - 1}, within the slice if there is one"

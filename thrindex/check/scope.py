@@ -56,6 +56,11 @@ class Scope:
             with report.recover():
                 self.lookup(name)
 
+    @property
+    def meanings(self) -> Iterable[Meaning]:
+        """Of the definitions that have been checked without a fault."""
+        return self._meanings.values()
+
     def __contains__(self, text: str) -> bool:
         return text in self._names or (self.parent is not None and text in self.parent)
 

@@ -16,7 +16,7 @@ from thrindex.ir.target import Chip, Fallback, Target
 from thrindex.syntax import tree
 from thrindex.syntax.parse import parse_expression
 
-_WORDS = {"chip": get_args(Chip), "delay_fallback": get_args(Fallback)}
+WORDS = {"chip": get_args(Chip), "delay_fallback": get_args(Fallback)}
 _BITS = ("weight_bits", "delayed_weight_bits")
 _FIXED_BY = {"loihi": _BITS, "xylo": (*_BITS, "min_delay", "max_delay", "delay_fallback")}
 _LOIHI_DELAYS = {"min_delay": 1, "max_delay": 63}
@@ -24,14 +24,14 @@ _LOIHI_DELAYS = {"min_delay": 1, "max_delay": 63}
 
 def check_target(program: Program, declaration: tree.Target) -> Target:
     """Its faults go to the program's report."""
-    typing = Typing(in_neuron=False, tensors=program.tensors)
+    typing = program.typing(in_neuron=False)
     expressions = Expressions(program, typing, _no_dt)
     settings = match("a target", declaration.settings, Target._fields[1:], program.report, "key")
     values: dict[str, Any] = {}
     for key, expression in settings.items():
         with program.report.recover():
-            if key in _WORDS:
-                values[key] = word(expression, key.replace("_", " "), _WORDS[key])
+            if key in WORDS:
+                values[key] = word(expression, key.replace("_", " "), WORDS[key])
             elif key == "dt":
                 values[key] = duration(typing, expressions.check(expression, Scope()), "dt")
             else:

@@ -1,6 +1,7 @@
 """What the checker knows about an expression, and the conversions between types."""
 
 import math
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thrindex import limits
-from thrindex.diagnostics import Code, Error, Span, error, listed, shape_text
+from thrindex.diagnostics import Code, Edit, Error, Fix, Span, error, listed, shape_text
 from thrindex.evaluate import exact
 from thrindex.evaluate.evaluator import Evaluator, Setting
 from thrindex.ir.design import Shape
@@ -17,6 +18,7 @@ from thrindex.ir.graph import ELEMENTWISE, Builder, Node, Type, constant_value
 from thrindex.numerics.arrays import Array
 
 _MOST_POWER = 10_000
+_PLAIN_NUMBER = re.compile(r"-?[\d_.]+([eE][+-]?\d+)?")
 
 
 class Value(NamedTuple):
@@ -49,6 +51,13 @@ class Typing:
         self.builder = Builder()
         self.evaluator = Evaluator(self.builder, Setting(Fraction(1), Fraction(1), tensors=tensors))
         self._real_of: dict[int, int] = {}
+
+    def note(self, meaning: Value | Text) -> None:
+        """Called with each expression that is checked, for an editor to remember."""
+
+    def is_deferred(self, value: Value) -> bool:
+        """Whether a value's elements are taken on trust, as an editor takes those of a weight file."""
+        return False
 
     def constant(self, value: Fraction | int, kind: Type, span: Span, dimension: Dimension = ONE) -> Value:
         return Value(self.builder.constant(value, kind, dimension), kind, span, dimension)
@@ -86,7 +95,7 @@ class Typing:
     def integer(self, value: Value) -> Value:
         """An int, or a real that is known by now to be whole."""
         value = self.number(value)
-        if value.type == "real":
+        if value.type == "real" and not (value.dimension == ONE and self.is_deferred(value)):
             known = self.known(value) if value.dimension == ONE else None
             if known is None or exact.whole_steps(known, Fraction(1))[1].any():
                 unit = "dt" if value.dimension == TIME else "its unit"
@@ -190,7 +199,13 @@ class Typing:
         if value.dimension == ONE and wanted.example:
             if self.builder.nodes[value.node].op == "port":
                 return f"a port without a type is dimensionless; declare it as `port ...: {wanted.example}`"
-            return f"give the number a unit, or multiply by one: `* {wanted.example}`"
+            advice, text = (
+                f"give the number a unit, or multiply by one: `* {wanted.example}`",
+                value.span.text,
+            )
+            if _PLAIN_NUMBER.fullmatch(text):
+                return Fix(advice, Edit(text, text + wanted.example.removeprefix("1")))
+            return Fix(advice, Edit(text, f"({text}) * {wanted.example}"))
         if wanted == ONE and value.dimension.example:
             return f"leave out the unit, or divide by one: `/ {value.dimension.example}`"
         return f"check the units, or look for a missing factor of {(wanted / value.dimension).name}"

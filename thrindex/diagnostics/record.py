@@ -44,6 +44,26 @@ class Label(NamedTuple):
     text: str = ""
 
 
+class Edit(NamedTuple):
+    """A change that an editor can make for a diagnostic: `old`, where it points, becomes `new`."""
+
+    old: str = ""
+    new: str = ""
+    line: str = ""
+    """To be added: a `use` to the file, and anything else to its model."""
+
+
+class Fix(str):
+    """Advice in words, with the edits that would each follow it."""
+
+    edits: tuple[Edit, ...]
+
+    def __new__(cls, text: str, *edits: Edit) -> "Fix":
+        fix = super().__new__(cls, text)
+        fix.edits = edits
+        return fix
+
+
 @dataclass(frozen=True)
 class Diagnostic:
     """`labels[0]` is where the fault is; further labels point at what it conflicts with."""
@@ -57,6 +77,10 @@ class Diagnostic:
     @property
     def span(self) -> Span | None:
         return self.labels[0].span if self.labels else None
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        return self.fix.edits if isinstance(self.fix, Fix) else ()
 
     @property
     def severity(self) -> str:

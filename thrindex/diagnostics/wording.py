@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable
 
+from thrindex.diagnostics.record import Edit, Fix
+
 _LEAST_LIKENESS = 0.65
 """Just enough for one wrong letter in three."""
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
     close = nearest(name, known)
-    return f"did you mean {listed(close)}?" if close else otherwise
+    return (
+        Fix(f"did you mean {listed(close)}?", *(Edit(name, each) for each in close)) if close else otherwise
+    )
 
 
 def nearest(name: str, known: Iterable[str]) -> list[str]:

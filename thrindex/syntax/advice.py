@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from lark import Token
 
-from thrindex.diagnostics import Span, did_you_mean, listed
+from thrindex.diagnostics import Edit, Fix, Span, did_you_mean, listed
 from thrindex.syntax.actions import OPERATORS
 from thrindex.syntax.units import UNIT_NAMES, unit_meant
 
-_FORMS = {
+FORMS = {
     "file": {
         "use": "use std.neurons: LIF",
         "fn": "fn square(x) = x * x",
@@ -43,7 +43,7 @@ _FORMS = {
     },
 }
 """An example of each item, by the place where it may stand."""
-_FORM_OF = {keyword: form for forms in _FORMS.values() for keyword, form in forms.items()}
+_FORM_OF = {keyword: form for forms in FORMS.values() for keyword, form in forms.items()}
 _SYNONYMS = {"import": "use", "from": "use", "def": "fn", "class": "neuron"}
 _SYNONYMS |= dict.fromkeys(("threshold", "reset", "when"), "spike")
 _FOREIGN = {
@@ -64,6 +64,9 @@ _FOREIGN = {
     "\N{RIGHT SINGLE QUOTATION MARK}": "write a straight `'`",
     "\N{LEFT DOUBLE QUOTATION MARK}": 'a string stands in straight quotes: "w.npy"',
 }
+_RESPELT = {";": "", "**": "^", "!": "not ", "<>": "!=", "..": ":", "\N{RIGHTWARDS ARROW}": "->"}
+_RESPELT |= {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{MULTIPLICATION SIGN}": "*"}
+_RESPELT |= {"\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _CONTINUING = "to continue an expression, end the line with an operator, or put it all in brackets"
 
@@ -94,7 +97,7 @@ class Stop(NamedTuple):
     @property
     def belongs_elsewhere(self) -> bool:
         """Whether the item starts with a keyword of another kind of block."""
-        here = {"let"} if self.block in ("update", "spike") else _FORMS.get(self.block, ())
+        here = {"let"} if self.block in ("update", "spike") else FORMS.get(self.block, ())
         return (
             self.head.text in _FORM_OF
             and self.head.text not in here
@@ -111,14 +114,15 @@ def _on_characters(stop: Stop) -> str:
     if stop.item.startswith("//"):
         return "a comment starts with `#`; `//` is division that rounds down"
     if found in (")", "]", "}") and not stop.bracket:
-        return "it closes nothing; remove it"
+        return Fix("it closes nothing; remove it", Edit(found, ""))
     if found == '"':
         return 'close the string with `"` on the same line'
     if found.strip() and not found[0].isprintable():
-        return f"remove this invisible character, {unicodedata.name(found[0], 'a control code').lower()}"
+        advice = f"remove this invisible character, {unicodedata.name(found[0], 'a control code').lower()}"
+        return Fix(advice, Edit(found, ""))
     for foreign, advice in _FOREIGN.items():
         if foreign in text[max(start - len(foreign) + 1, 0) : start + len(foreign)]:
-            return advice
+            return Fix(advice, Edit(foreign, _RESPELT[foreign])) if foreign in _RESPELT else advice
     return ""
 
 
@@ -145,7 +149,7 @@ def _on_item(stop: Stop) -> str:
     if stop.block == "dynamics" and stop.span.text in (":", "unless", "refractory"):
         return "a state's declaration gives its unit and flag: `state v = 0 mV unless refractory`"
     if stop.belongs_elsewhere:
-        homes = [place for place, forms in _FORMS.items() if head in forms]
+        homes = [place for place, forms in FORMS.items() if head in forms]
         where = "outside any block" if homes == ["file"] else f"directly in a {' or '.join(homes)}"
         return f"`{head}` belongs {where}"
     if head == "if":
@@ -154,7 +158,7 @@ def _on_item(stop: Stop) -> str:
         return f"write `{_FORM_OF[head]}`"
     if stop.previous == "dynamics" and stop.span.text == "{":
         return "name the method: `dynamics exact`, `euler`, `exponential_euler` or `rk4`"
-    forms = _FORMS.get(stop.block)
+    forms = FORMS.get(stop.block)
     if forms is None or head in forms or (stop.block == "model" and re.match(r"\w+\s*=", item)):
         return ""
     if re.match(r"\w+\s*[-+*/]?=", item):
@@ -182,7 +186,7 @@ def _on_expression(stop: Stop) -> str:
     if found in _COMPARISONS:
         return "comparisons do not chain; write `a < b and b < c`"
     if found == "=" and "==" in words:
-        return "a comparison is written `==`"
+        return Fix("a comparison is written `==`", Edit("=", "=="))
     if found == ".":
         return "values have no members; functions are called by their bare names, and paths are quoted"
     if found == "|":
@@ -190,7 +194,7 @@ def _on_expression(stop: Stop) -> str:
     if found == "(":
         return "a product needs its `*`"
     if "," in words and (re.match(r'\w+\s*=(?!=)|"', rest) or (found[:1].isdigit() and stop.bracket == "[")):
-        return "put a comma before it"
+        return Fix("put a comma before it", Edit(found, f", {found}"))
     if not found.isidentifier() or found in _FORM_OF:
         return ""
     keyword = did_you_mean(found, filter(str.isalpha, words))
@@ -201,7 +205,7 @@ def _on_expression(stop: Stop) -> str:
             else keyword
         )
     if unit := unit_meant(found):
-        return f"`{found}` is not a unit; did you mean `{unit}`?"
+        return Fix(f"`{found}` is not a unit; did you mean `{unit}`?", Edit(found, unit))
     return keyword or f"`{found}` is not a unit, as `ms`, `mV` and `Hz` are, and a product needs its `*`"
 
 
@@ -209,8 +213,8 @@ def _form(stop: Stop) -> str:
     within_expression = stop.after_value or ("-" in stop.words and stop.previous != stop.head.text)
     if within_expression and stop.head.text != "spike":
         return ""
-    if stop.block in _FORMS:
-        form = _FORMS[stop.block].get(stop.head.text)
+    if stop.block in FORMS:
+        form = FORMS[stop.block].get(stop.head.text)
     elif stop.block == "dynamics":
         form = "v' = -v / tau"
     else:

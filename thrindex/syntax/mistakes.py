@@ -9,10 +9,10 @@ from thrindex.diagnostics import Code, Error, Span, error
 from thrindex.syntax.actions import OPERATORS, Reading, span_of
 from thrindex.syntax.advice import Stop, advise
 
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _DESCRIBED = {"NAME": "a name", "NUMBER": "a number", "_NEWLINE": "the end of the line"}
 _ITEMS = {"file": "a declaration", "model": "an item of a model", "neuron": "an item of a neuron"}
-_NOT_CODE = re.compile(r'"[^"\n]*"|#.*')
+NOT_CODE = re.compile(r'"[^"\n]*"|#.*')
 _CONTINUATION = re.compile(r"\s*([-+*/{]|(then|else|and|or)\b)")
 
 
@@ -44,7 +44,7 @@ def describe(fault: UnexpectedInput, state: Reading, parser: Lark) -> Mistake:
     stop = Stop(span, previous, span_of(head) if head else span, block, str(bracket or ""), words)
 
     if bracket and (at_end or _is_left_open(stop)):
-        fix = f"close it with `{_CLOSERS[bracket]}`"
+        fix = f"close it with `{CLOSERS[bracket]}`"
         also = [] if at_end else [(stop.head if bracket == "{" else span, "still open here")]
         message = f"this `{bracket}` is never closed"
         return Mistake(error(Code.SYNTAX, message, span_of(bracket), "opened here", also=also, fix=fix), None)
@@ -59,14 +59,14 @@ def describe(fault: UnexpectedInput, state: Reading, parser: Lark) -> Mistake:
 
 
 def _unclosed(text: str, brackets: str) -> int:
-    code = _NOT_CODE.sub("", text)
-    return sum(code.count(bracket) - code.count(_CLOSERS[bracket]) for bracket in brackets)
+    code = NOT_CODE.sub("", text)
+    return sum(code.count(bracket) - code.count(CLOSERS[bracket]) for bracket in brackets)
 
 
 def _is_left_open(stop: Stop) -> bool:
     """Whether a missing closer explains the error better than the token at which it showed."""
-    if stop.bracket != "{" and stop.span.text in _CLOSERS.values():
-        return stop.span.text != _CLOSERS[stop.bracket] and (
+    if stop.bracket != "{" and stop.span.text in CLOSERS.values():
+        return stop.span.text != CLOSERS[stop.bracket] and (
             stop.span.text != "}" or _unclosed(stop.span.source.text, stop.bracket) > 0
         )
     if stop.bracket == "{":

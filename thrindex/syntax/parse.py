@@ -17,7 +17,6 @@ from thrindex.syntax import tree
 from thrindex.syntax.actions import Actions, LineEnds, Reading, reading
 from thrindex.syntax.mistakes import describe
 
-_MOST_ERRORS = 10
 _MOST_REREAD = 200_000
 """Characters. Each further error costs another pass, so a huge file reports fewer."""
 
@@ -37,12 +36,12 @@ def read_source(path: Path, span: Span | None = None) -> Source:
         raise error(Code.UNREADABLE, f"`{path}` is not UTF-8 text", span, cause=cause, fix=fix) from None
 
 
-def parse(source: Source) -> tuple[tree.Declaration, ...]:
+def parse(source: Source, most_errors: int = 10) -> tuple[tree.Declaration, ...]:
     """After an error its line is blanked and the text is parsed again, to find the next one."""
     report = Report()
     text = source.text
     declarations: tuple[tree.Declaration, ...] = ()
-    for _ in range(min(_MOST_ERRORS, 1 + _MOST_REREAD // (len(source.text) + 1))):
+    for _ in range(min(most_errors, 1 + _MOST_REREAD // (len(source.text) + 1))):
         state = Reading(source, report)
         entered = reading.set(state)
         try:

@@ -64,7 +64,7 @@ def _details(entry: _Entry) -> Iterator[str]:
         case tree.Function(name, _, body):
             yield f"{_code(name.span.to(body.span))}\n"
         case tree.Target(_, settings):
-            rows = [(_code(name.span), _code(value.span), _remark(name)) for name, value in settings]
+            rows = [(_code(name.span), _code(value.span), remark(name)) for name, value in settings]
             yield _table(("Key", "Value", "Meaning"), rows)
 
 
@@ -81,10 +81,10 @@ def _members(items: Sequence[tree.Parameter | tree.NeuronItem]) -> Iterator[tupl
             kind += f": {_code(item.annotation.span)}"
         elif item.annotation:
             kind += ": " + " or ".join(_code(name.span) for name in item.annotation)
-        yield _code(item.name.span), kind, default, _remark(item.name)
+        yield _code(item.name.span), kind, default, remark(item.name)
 
 
-def _remark(name: tree.Name) -> str:
+def remark(name: tree.Name) -> str:
     """The comment at the end of the line that declares a name."""
     return name.span.source.text[name.span.end :].partition("\n")[0].partition("#")[2].strip()
 
