@@ -6,8 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from thrindex import limits
 from thrindex.data import inputs
 from thrindex.diagnostics import Code, Diagnostic, error, shape_text
@@ -18,7 +16,7 @@ from thrindex.ir.target import Target
 from thrindex.runtime.batch import Batch, Progress
 from thrindex.runtime.engines import Engines
 from thrindex.runtime.input_trace import InputTrace, first_input
-from thrindex.runtime.probes import watch, watch_output
+from thrindex.runtime.probes import watch
 from thrindex.runtime.result import Result
 from thrindex.runtime.traces import Trace
 
@@ -66,12 +64,14 @@ class Model:
         samples: int | None = None,
         backend: str = "native",
         progress: Progress | None = None,
+        profile: bool = False,
     ) -> Result:
         """Run T steps on `x`, which is `[T, features...]` or `[batch, T, features...]`.
 
         A self-driven model takes no `x`; `samples` then asks for a batch. `threads=0` uses every core.
         `record` names the input, layers (`"hidden"`) and states (`"hidden.v"`, `"hidden[0:10].v"`) to keep.
         Noise depends on `seed` and on each sample's number, counted from `first_sample`.
+        With `profile`, the result's `profile` tells where the time went.
         """
         network = self.network
         given, batched = None, samples is not None
@@ -81,24 +81,28 @@ class Model:
                     Code.RUN_OPTION, "`samples` is for a self-driven model", fix="give `x` a batch axis"
                 )
             given, batched = inputs.batch_of(x, network, declared)
-            count, network = len(given), network._replace(steps=given.shape[1])
+            count, steps = given.shape[:2]
+            network = network if steps == network.steps else network._replace(steps=steps)
         else:
             count = inputs.whole_option(samples, "samples", 1) if batched else 1
-        limits.require_memory(8 * count, f"{count:,} samples")
-        names = [record] if isinstance(record, str) or not isinstance(record, Iterable) else record
-        names = [] if record is None else list(map(str, names))
+            limits.require_memory(8 * count, f"{count:,} samples")
+        names: list[str] = []
+        if record is not None:
+            names += map(
+                str, [record] if isinstance(record, str) or not isinstance(record, Iterable) else record
+            )
         watched = {name: watch(network, name) for name in names if not declared or name != declared.name}
         traces = [
-            Trace(network, each, count, network.steps) for each in (watch_output(network), *watched.values())
+            Trace(network, each, count, network.steps) for each in (self._engines.output, *watched.values())
         ]
         options = inputs.seed_option(seed), inputs.whole_option(first_sample, "first_sample")
         threads = inputs.whole_option(threads or 0, "threads", most=4096)
 
-        pool = self._engines.pool(
-            backend, tuple(trace.probe for trace in traces), given is not None and given.dtype == np.uint8
-        )
-        batch = Batch(self._engines, pool, given, traces, *options)
-        if fault := batch.run(threads, progress):
+        if profile and backend != "native":
+            raise error(Code.RUN_OPTION, "only native code can be profiled", fix="leave the back end out")
+
+        batch = Batch(self._engines, given, traces, *options)
+        if fault := batch.run(backend, threads, bool(profile), progress):
             raise self._engines.diverged(fault, batched)
         recorded, first = dict(zip(watched, traces[1:], strict=True)), None
         if declared and given is not None:
@@ -106,7 +110,7 @@ class Model:
                 recorded = {declared.name: InputTrace(given, declared.shape), **recorded}
             else:
                 first = first_input(given, declared.shape)
-        return Result(network, traces[0], recorded, batch.operations, batched, first)
+        return Result(network, traces[0], recorded, batch.operations, batched, first, batch.timings)
 
     def plot(
         self,

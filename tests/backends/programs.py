@@ -31,6 +31,8 @@ class Population(NamedTuple):
     shape: tuple[int, ...]
     ports: tuple[str, ...] = ()
     states: tuple[str, ...] = ()
+    is_chip: bool = False
+    """Whether it takes only whole weights."""
 
     @property
     def size(self):
@@ -43,7 +45,7 @@ class Program:
     def __init__(self, seed, folder):
         self.random, self.numpy = random.Random(seed), np.random.default_rng(seed)
         self.folder, self.files = folder, 0
-        self.declarations = ["use std.neurons: LIF", "fn half(a) = a / 2"]
+        self.declarations = ["use std.neurons: LIF", "use std.chips: Loihi, Xylo", "fn half(a) = a / 2"]
         self.steps = self.pick(1, 5, 23, 40, 40, 140, 300)
         self.body = [
             f"dt = {self.pick('1 ms', '0.1 ms', '0.5ms')}",
@@ -86,7 +88,7 @@ class Program:
         self.body.append(f"input x: {kind}{list(shape)}{cap}")
         self.sources.append(Population("x", shape))
         size = (self.pick(1, 2, 3), self.steps, *shape)
-        active = self.numpy.random(size) < self.pick(0.02, 0.2, 0.6)
+        active = self.numpy.random(size) < self.pick(0.002, 0.02, 0.2, 0.6, 0.95)
         if kind == "signal":
             return active * self.numpy.normal(size=size)
         counts = active * self.numpy.integers(1, self.pick(2, 2, 5), size)
@@ -113,6 +115,7 @@ class Program:
             self.pick(
                 "rand()", "randn()", f"poisson(min(abs({a}), 3) * {self.pick(1, 20)}) / 9", "sin(t / 3 ms)"
             ),
+            f"poisson({self.pick(0, 0.01, 2, 9.9, 10, 'gain')}) / 9",
         )
 
     def condition(self, names, depth=1):
@@ -131,6 +134,12 @@ class Program:
                 "n", "n", "k", str(self.random.randint(-3, 70)), whole, "4611686018427387905", "spiked"
             )
         a, b = self.integer(names, depth - 1), self.integer(names, depth - 1)
+        if self.chance(0.4):
+            bound = self.pick(9, 40_000, 1 << 30, (1 << 31) - 1, 1 << 31)
+            a, b = (
+                f"clip({a}, -{bound}, {bound})",
+                f"clip({b}, {self.pick(0, -bound)}, {self.pick(3, 31, 32, bound)})",
+            )
         operator = self.pick("+", "-", "*", "//", "%", "<<", ">>")
         return self.pick(f"({a} {operator} {b})", f"({a} {operator} {b})", f"max(abs({a}), -{b})")
 
@@ -145,7 +154,13 @@ class Program:
     def neuron(self, name):
         ports = self.pick(("a",), ("a", "b"))
         names, spikes = ("v", "u", "gain", "w", *ports), self.chance(0.8)
-        periods = ("refractory 1 ms", "refractory k * dt", "refractory while v > 0.2", "refractory 0 ms")
+        periods = (
+            "refractory 1 ms",
+            "refractory 260 * dt",
+            "refractory k * dt",
+            "refractory while v > 0.2",
+            "refractory 0 ms",
+        )
         refractory = self.pick(*periods) if spikes and self.chance(0.5) else ""
         items = [
             f"{self.pick('', 'held ')}port a",
@@ -162,7 +177,7 @@ class Program:
             )
             items.append(f"update {{ {statements} }}")
         if spikes:
-            count = self.pick("", "", "", "floor(min(v, 4) * 2)", "n % 4 - 1")
+            count = self.pick("", "", "", "floor(min(v, 4) * 2)", "round(v / u)", "n % 4 - 1")
             reset = self.pick("v = 0", "v -= 0.5, u += 0.1", "v *= 0.5, n += 1")
             items += [f"spike {count} when v > {self.number(0.1, 0.6)} {{ {reset} }}", refractory]
         else:
@@ -184,6 +199,11 @@ class Program:
         shape = window[0] if window else source.shape if source and self.chance(0.2) else self.shape()
         if source and self.chance(0.12):
             kind, arguments, ports, states = "sum", "", ("x",), ()
+        elif self.chance(0.12):
+            kind, arguments, ports, states = self.pick(
+                ("Loihi", "i_decay = 900, v_decay = 200", ("x",), ("u", "v")),
+                ("Xylo", "dash_syn = 2, threshold = 3, bias = 1", ("x",), ("i", "v")),
+            )
         elif self.chance(0.35):
             arguments = self.pick(
                 "threshold = 0.4", "tau_syn = 3 ms, reset = zero", "threshold = uniform(0.2, 1)"
@@ -193,7 +213,7 @@ class Program:
             kind = name.upper()
             arguments, ports, states = self.neuron(kind)
         self.body.append(f"{role} {name}: {kind}{list(shape)}({arguments})")
-        layer = Population(name, shape, ports, states)
+        layer = Population(name, shape, ports, states, kind in ("Loihi", "Xylo"))
         self.layers.append(layer)
         self.sources.append(layer)
         for state in ("", *(f".{each}" for each in states)):
@@ -241,7 +261,7 @@ class Program:
         sources, targets = math.prod(from_shape), math.prod(to_shape)
         pattern, shape = kind, to_shape if kind == "one_to_one" else (targets, sources)
         if kind == "random":
-            pattern = f"random({self.pick(0, 0.05, 0.3, 1)})"
+            pattern = f"random({self.pick(0, 0.05, 0.2, 0.2, 1)})"
         elif kind == "fixed_indegree":
             pattern = f"fixed_indegree({self.random.randint(1, min(sources, 12))})"
         elif kind == "pairs":
@@ -256,9 +276,11 @@ class Program:
             self.stored(self.numpy.normal(0.05, 0.3, shape).astype(self.pick("f4", "f8"))),
             "normal(0.05, 0.3)",
             self.pick("kaiming()", "orthogonal()", "learn(uniform(-0.2, 0.4), min = 0)"),
-            self.number(-0.1, 0.5),
+            *[self.number(-0.1, 0.5)] * (4 if pattern.startswith(("random", "fixed", "pairs")) else 1),
             f"0.1 + {self.stored(self.numpy.normal(0, 0.3, partly))}",
         )
+        if target.is_chip:
+            weights = self.pick("round(normal(1, 4))", "2")
         longest = self.pick(1, 3, 9, 31, 40, 150)
         delay = self.pick(
             "0",
@@ -270,7 +292,7 @@ class Program:
         if self.sources.index(source) >= self.sources.index(target):
             delay += " + dt" if "uniform" in delay else f" + {self.pick(1, 1, 4)}"
         settings = [f"pattern = {pattern}", f"weights = {weights}", f"delay = {delay}"]
-        if self.chance(0.5):
+        if self.chance(0.5) and not target.is_chip:
             settings.append(
                 f"bias = {self.pick('0.05', self.stored(self.numpy.normal(0.05, 0.1, bias_shape)))}"
             )

@@ -7,14 +7,27 @@ import pytest
 from programs import Program
 
 import thrindex
-from thrindex.codegen import plan
+from thrindex.codegen import hoist, kernels, plan, planner
 from thrindex.codegen.cpu import supported_levels
+from thrindex.codegen.emit import layer
 from thrindex.codegen.planner import Planner
 from thrindex.ir.graph import SIGNATURES
-from thrindex.runtime import batch
+from thrindex.runtime import batch, sharing, traces
 
 LEVELS = supported_levels() or ("host",)
 QUICK = 240
+SMALL_LIMITS = (
+    (batch, "_THREAD_COST", 1),
+    (batch, "usable_cores", lambda: 16),
+    (sharing, "_PART_NS", 1e-9),
+    (sharing, "_RUN_NS", 0),
+    (traces, "_WHOLE_BYTES", 0),
+    (kernels, "_NEAREST_CACHE", 256),
+    (planner, "_NARROWED_FROM", 0),
+    (layer, "_WIDE", 0),
+    (hoist, "_FROM_SOURCES", 0),
+)
+"""With these, small programs take the paths that are meant for large ones."""
 
 
 def outcome(model, program, **options):
@@ -51,11 +64,12 @@ def check(seed, levels, folder, monkeypatch):
     model = thrindex.compile(folder / "random.thr", text=program.text)
     expected = outcome(model, program, backend="interpreter")
     model.save(folder / "random.thx")
-    monkeypatch.setattr(batch, "_THREAD_COST", 1)
+    for module, name, value in SMALL_LIMITS if seed % 4 < 3 else SMALL_LIMITS[:1]:
+        monkeypatch.setattr(module, name, value)
     for level in levels:
         monkeypatch.setenv("THRINDEX_CPU", level)
         model = thrindex.load(folder / "random.thx")
-        found = outcome(model, program, threads=chooser.choice([1, 2, 3, 7]))
+        found = outcome(model, program, threads=chooser.choice([1, 2, 3, 7, 12]))
         if isinstance(expected, str) or isinstance(found, str):
             assert found == expected, program.text
             continue
@@ -78,7 +92,7 @@ def test_every_level(seed, tmp_path, monkeypatch):
 
 
 def test_the_programs_cover_every_step_operation_method_and_kernel(tmp_path):
-    operations, methods, kernels = set(), set(), set()
+    operations, methods, found = set(), set(), set()
     for seed in range(QUICK):
         model = thrindex.compile(tmp_path / "random.thr", text=Program(seed, tmp_path).text)
         graphs = [
@@ -93,8 +107,8 @@ def test_the_programs_cover_every_step_operation_method_and_kernel(tmp_path):
         links = [
             link for routine in routines if isinstance(routine, plan.StepLayer) for link in routine.links
         ]
-        kernels |= {type(link.kernel) for link in links}
+        found |= {type(link.kernel) for link in links}
     only_at_compile_time = {"range", "reshape", "transpose", "index", "take", "propagator"}
     assert set(SIGNATURES) - operations <= only_at_compile_time
     assert methods >= {"exact", "euler", "exponential_euler", "rk4"}
-    assert kernels == set(plan.Kernel.__args__)
+    assert found == set(plan.Kernel.__args__)

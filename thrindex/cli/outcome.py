@@ -9,6 +9,7 @@ import numpy as np
 from thrindex.data.batch import Batch, Origin
 from thrindex.diagnostics import Code, error
 from thrindex.numerics.arrays import Array
+from thrindex.runtime.profile import Profile
 from thrindex.runtime.result import Result
 from thrindex.storage.files import writing
 
@@ -19,20 +20,23 @@ _CSV_ROWS = 1 << 16
 class Outcome:
     """A few numbers for each sample. Whole results are kept only if `is_kept`, apart from the first."""
 
-    def __init__(self, is_kept: bool) -> None:
+    def __init__(self, is_kept: bool, is_profiled: bool = False) -> None:
         self.results: list[Result] = []
         self.origins: list[Origin] = []
         self.labels: list[int] = []
         self.steps: list[int] = []
         self.frame: tuple[int, ...] = ()
         """The shape of one sample's input."""
-        self._is_kept = is_kept
+        self.profile: Profile | None = None
+        self._is_kept, self._is_profiled = is_kept, is_profiled
         self._columns: dict[str, list[Array]] = {name: [] for name in _COLUMNS}
 
     def add(self, batch: Batch | None, result: Result) -> None:
         count = np.size(result.prediction)
         if self._is_kept or not self.results:
             self.results.append(result)
+        if self._is_profiled:
+            self.profile = self.profile + result.profile if self.profile else result.profile
         self.steps += [result.T] * count
         for name, parts in self._columns.items():
             parts.append(np.reshape(getattr(result, name), (count, -1)))

@@ -3,6 +3,7 @@
 import json
 import time
 from argparse import Namespace
+from dataclasses import asdict
 from itertools import chain
 from typing import Any
 
@@ -24,9 +25,11 @@ def execute(arguments: Namespace) -> None:
         refuse_overwriting(path, chain(data.source.files if data else (), model.files))
     if data and not is_given and arguments.json:
         show([[f"no --input was given, so this is a {data.name}"]], stderr=True)
-    options = {name: getattr(arguments, name) for name in ("threads", "seed", "backend")}
+    options = {name: getattr(arguments, name) for name in ("threads", "seed", "backend", "profile")}
     options["record"] = [name for names in arguments.record for name in names.split(",")]
-    outcome = Outcome(is_kept=bool(arguments.output or arguments.events or arguments.record))
+    outcome = Outcome(
+        is_kept=bool(arguments.output or arguments.events or arguments.record), is_profiled=arguments.profile
+    )
     started = time.perf_counter()
     with progress_bar(model.name) as progress:
         if data is None:
@@ -80,4 +83,5 @@ def _as_json(model: Model, data: Dataset | None, outcome: Outcome, with_recorded
         for sample, values in zip(samples, chain.from_iterable(arrays), strict=True):
             sample.setdefault("recorded", {})[name] = values.tolist()
     events = events_as_json(data) if data else {}
-    return {"dt_ms": model.dt_ms, "T": max(outcome.steps), "samples": samples} | events
+    profile = {"profile": asdict(outcome.profile)} if outcome.profile else {}
+    return {"dt_ms": model.dt_ms, "T": max(outcome.steps), "samples": samples} | events | profile

@@ -10,6 +10,7 @@ from thrindex.diagnostics import counted, shape_text
 from thrindex.ir.dimension import NAMED, TIME, quantity_text
 from thrindex.ir.network import Network
 from thrindex.numerics.arrays import Array
+from thrindex.runtime.profile import Profile
 from thrindex.runtime.result import PICOJOULES_PER_OPERATION, Result
 
 _ROWS = 24
@@ -46,7 +47,7 @@ def transcript(network: Network, data: Dataset | None, outcome: Outcome, seconds
         array = outcome.recorded(name)
         extent = f"from {array.min():.6g} to {array.max():.6g}, mean {array.mean(dtype=np.float64):.6g}"
         lines.append(fact("recorded", f"{name} {shape_text(array.shape)}: {extent}"))
-    return lines
+    return [*lines, [], *_profile(outcome.profile)] if outcome.profile else lines
 
 
 def input_fact(name: str, size: str, tally: Tally) -> Line:
@@ -68,6 +69,20 @@ def cost_facts(operations: int, samples: int, seconds: float) -> list[Line]:
         fact("modelled energy", each(*joules), (f" at {PICOJOULES_PER_OPERATION} pJ per operation", "dim")),
         fact("wall time", quantity_text(float(f"{seconds:.3g}"), TIME)),
     ]
+
+
+def _profile(profile: Profile) -> list[Line]:
+    def timed(seconds: float) -> tuple[str, str]:
+        return quantity_text(float(f"{seconds:.3g}"), TIME), f"{seconds / (profile.seconds or 1):.0%}"
+
+    rows = []
+    for layer in profile.layers:
+        rows.append((layer.name, *timed(layer.seconds), f"{layer.synaptic_ops:,}", ""))
+        rows += [
+            (f"  {each.name}", "", "", f"{each.synaptic_ops:,}", each.kernel) for each in layer.connections
+        ]
+    rows.append(("input, output, counting", *timed(profile.other_seconds), "", ""))
+    return table(("layer", "time", "share", "synaptic operations", "kernel"), rows, (1, 2, 3))
 
 
 def _prediction(network: Network, result: Result, labels: list[int], classes: tuple[str, ...]) -> Line:

@@ -1,34 +1,37 @@
 """Choose a kernel for each connection, and pack its arrays as that kernel reads them."""
 
 import math
-from functools import reduce
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from thrindex import limits
 from thrindex.codegen import plan
-from thrindex.codegen.memory import Arena, Place, Slots, aligned_zeros, padded, round_up
+from thrindex.codegen.memory import LINE, Arena, Place, Region, Slots, aligned_zeros, padded, round_up
+from thrindex.codegen.sparse import divided, most_arrivals
+from thrindex.codegen.tiling import STEPS_TOGETHER, Tiling, works_by_tile
 from thrindex.ir.design import All, Conv, OneToOne
 from thrindex.ir.network import Connection, Sparse
-from thrindex.ir.synapses import conv_reach, synapse_shape
+from thrindex.ir.synapses import conv_pairs, synapse_shape
 from thrindex.numerics.arrays import Array
 
-STEPS_TOGETHER = 4
-"""The most steps that a tile sums side by side."""
+_NEAREST_CACHE = 32 << 10
+_FAR = 1 << 20
+"""Bytes, beyond which an array is unlikely to be in a core's own caches."""
+_LISTING_COST, _SMALL_PRODUCT = 60, 400
+"""In additions of a vector: listing a step's events, and the largest product made of spikes."""
+_CHUNKED_FROM = 8
+"""The steps in a call from which rows of weights are used often enough to keep them near."""
+_UNROLLED_TAPS = 25
 _STAGED_FROM = 4
 """The output channels in a group from which a convolution adds them as vectors."""
 
 
-class Tiling(NamedTuple):
-    """How the target layer is cut up, and how many steps it takes in one call."""
-
-    lanes: int
-    tiles: int
-    width: int
-    depth: int
-    spare_vectors: int
-    """How many vectors of sums the registers can hold beside a kernel's other values."""
+@cache
+def _set_bits() -> Array:
+    is_clear = np.arange(256)[:, None] >> np.arange(8) & 1 == 0
+    return np.argsort(is_clear, axis=1, kind="stable").astype(np.uint8)
 
 
 class PendingRing(NamedTuple):
@@ -40,21 +43,19 @@ class PendingRing(NamedTuple):
     lead: int
 
 
-def works_by_tile(connection: Connection) -> bool:
-    return isinstance(connection.pattern, All) and connection.order == "emission"
-
-
 class LinkPlanner:
     """Plans the connections into one layer."""
 
-    def __init__(self, arena: Arena, slots: Slots, tiling: Tiling, size: int) -> None:
+    def __init__(self, arena: Arena, slots: Slots, tiling: Tiling, size: int, steps: int) -> None:
         self.arena, self.slots, self.tiling, self.size = arena, slots, tiling, size
+        self.steps = steps
+        """Of a usual run."""
         self.ring: PendingRing | None = None
         """Of the connection planned last, if it has delays that differ."""
 
     def link(self, connection: Connection, source: plan.Reading) -> plan.Link:
         tiling, target = self.tiling, connection.target
-        grain = tiling.width if works_by_tile(connection) else tiling.lanes
+        grain = tiling.width if works_by_tile(connection) else tiling.together
         self.connection, self.source, self.ring = connection, source, None
         self.lead = target.start % grain
         self.extent = (
@@ -92,7 +93,7 @@ class LinkPlanner:
                     )
                 )
             case Sparse() as sparse:
-                return self._scatter(sparse)
+                return self._tally(sparse) or self._scatter(sparse)
             case Conv() as conv:
                 return self._convolve(conv)
 
@@ -101,22 +102,26 @@ class LinkPlanner:
             self.slots.add(padded(array, self.lead, self.extent) if array.ndim else array), not array.ndim
         )
 
-    def _events(self) -> plan.Events:
-        itemsize, depth = self.connection.weights.itemsize, self.tiling.depth
+    def _private(self, size_bytes: int, region: Region = "scratch") -> plan.Slot:
+        """Room of which each part of the layer has its own."""
+        return self.slots.add_each(lambda _: self.arena.reserve(region, size_bytes))
+
+    def _events(self, marked: bool = False) -> plan.Events:
+        depth, by_table = self.tiling.depth, self.tiling.vector_bytes == 32 and not self.arena.compact
         capacity = self.arena.spaced(4 * (self.connection.source.size + plan.WORD)) // 4
-
-        def scratch(size_bytes: int) -> plan.Slot:
-            return self.slots.add(self.arena.reserve("scratch", size_bytes))
-
-        amounts = None if self.source.frames.element == "bit" else scratch(depth * capacity * itemsize)
         return plan.Events(
-            scratch((depth + STEPS_TOGETHER) * 8), scratch(depth * capacity * 4), amounts, capacity
+            self._private((depth + STEPS_TOGETHER) * 8),
+            self._private(depth * capacity * 4),
+            capacity,
+            self.slots.add(_set_bits()) if by_table else None,
+            self._private(depth * (plan.words_of(self.source) + 1) * 4) if marked else None,
         )
 
-    def _pending(self, overrun: int = 0, spare_rows: int = 0) -> plan.Pending:
-        itemsize = self.connection.weights.itemsize
+    def _pending(self, overrun: int = 0, spare_rows: int = 0, itemsize: int = 0) -> plan.Pending:
+        itemsize = itemsize or self.connection.weights.itemsize
         stride = round_up(
-            self.arena.spaced((self.extent + overrun) * itemsize) // itemsize, self.tiling.lanes
+            self.arena.spaced((self.extent + overrun) * itemsize) // itemsize,
+            self.tiling.together if self.spread else self.tiling.lanes,
         )
         length = (self.tiling.depth + self.spread + spare_rows) * stride
         if not self.spread:
@@ -145,7 +150,7 @@ class LinkPlanner:
             return tiled
         for tile, part in enumerate(tiled):
             first = tile * width - self.lead
-            rows = matrix[max(first, 0) : first + width]
+            rows = matrix[max(first, 0) : max(first + width, 0)]
             part[:, max(-first, 0) :][:, : len(rows)] = rows.T
         return tiled
 
@@ -153,11 +158,33 @@ class LinkPlanner:
         weights = self._tiled(np.atleast_2d(self.connection.weights), self.tiling.width)
         tiles, sources, width = weights.shape
         strides = sources * width * (tiles > 1), width * (sources > 1)
-        fitting = min(
-            STEPS_TOGETHER, self.tiling.depth, self.tiling.spare_vectors * self.tiling.lanes // width
-        )
+        tiling, row_bytes, chunk_words = self.tiling, width * weights.itemsize, 0
+        vectors, is_deep = width // tiling.lanes, tiling.depth >= _CHUNKED_FROM
+        if is_deep and vectors >= tiling.widest // 2 and sources * row_bytes > 2 * _NEAREST_CACHE:
+            chunk_words = max(_NEAREST_CACHE // (plan.WORD * row_bytes), 1)
+        product = self._product(vectors) if is_deep else None
+        fitting = 1 if chunk_words else min(STEPS_TOGETHER, tiling.depth, tiling.widest // vectors)
         together = 1 << (max(fitting, 1).bit_length() - 1)
-        return plan.Rows(self._events(), self.slots.add(weights), *strides, together)
+        rows = tiling.depth + (product.steps if product else 0) if product or chunk_words else together
+        events, sums = self._events(marked=bool(chunk_words)), self._private(rows * row_bytes)
+        return plan.Rows(events, self.slots.add(weights), *strides, together, sums, chunk_words, product)
+
+    def _product(self, vectors: int) -> plan.Product | None:
+        """For a signal, and for so few sources that listing their events would take most of the time."""
+        tiling, frames, sources = self.tiling, self.source.frames, self.connection.source.size
+        is_real = frames.element in ("f32", "f64")
+        whole = sources * vectors * tiling.tiles  # Additions in a step, of which a cycle takes two.
+        if whole > _SMALL_PRODUCT and not (is_real and frames.flags is None):
+            return None
+        registers = tiling.spare_vectors * 3 // 2
+        across, length = min(vectors, max(registers // 6, 1)), min(tiling.depth, self.steps)
+        most = min(registers // across, 8)
+        steps = min(range(most, most * 2 // 3 - 1, -1), key=lambda each: round_up(length, each))
+        share = (1 - _LISTING_COST / whole) * vectors / (1.2 * vectors + 2)
+        room = (tiling.depth + steps) * round_up(sources, tiling.lanes) * self.connection.weights.itemsize
+        return plan.Product(
+            steps, across, max(int(20 * share), 0) * 5, None if is_real else self._private(room)
+        )
 
     def _each_synapse(self, array: Array, width: int) -> Array:
         shape = synapse_shape(self.connection)
@@ -172,28 +199,42 @@ class LinkPlanner:
 
     def _spread(self) -> plan.Spread:
         pending, width = self._pending(), self.tiling.width
-        offsets = self._each_synapse(self._delay_offsets(pending), width)
-        offsets += np.arange(width, dtype=np.int32)
-        return plan.Spread(self._events(), self._weight_each(width), self.slots.add(offsets), pending)
+        connection, tiling = self.connection, self.tiling
+        delays = (
+            self.spread + 1
+            if self.spread < tiling.spare_vectors * 3 // 2 and tiling.vector_bytes >= 32
+            else 0
+        )
+        if delays:
+            offsets = self._each_synapse((connection.delays - connection.min_delay).astype(np.uint8), width)
+        else:
+            offsets = self._each_synapse(self._delay_offsets(pending), width)
+            offsets += np.arange(width, dtype=np.int32)
+        across = max(tiling.spare_vectors * 3 // 2 // max(delays, 1), 1) * tiling.lanes
+        return plan.Spread(
+            self._events(), self._weight_each(width), self.slots.add(offsets), pending, delays, across
+        )
 
     def _history(self) -> plan.History:
         connection, lanes, group = self.connection, self.tiling.lanes, max(self.tiling.spare_vectors, 8)
         spread, sources = connection.max_delay - connection.min_delay, connection.source.size
         shifts = self._each_synapse((connection.max_delay - connection.delays).astype(np.uint8), lanes)
-        words = self.slots.add(self.arena.reserve("cleared", 8 * round_up(sources, plan.WORD)))
+        words = self._private(8 * round_up(sources, plan.WORD), "cleared")
         entries = sources * (1 if self.source.frames.element == "bit" else spread + group)
-        compact = self.arena.compact
+        compact, depth = self.arena.compact, self.tiling.depth
+        entry_bytes = 4 * (plan.ENTRY_HEAD + group) * (1 if compact else entries)
+        window_bytes = (depth + 2 * spread) * lanes * connection.weights.itemsize
         return plan.History(
             self._weight_each(lanes),
             self.slots.add(shifts),
             spread,
             group,
             plan.Frames(words, "i64", 1, 0),
-            self.slots.add(
-                self.arena.reserve("scratch", 4 * (plan.ENTRY_HEAD + group) * (1 if compact else entries))
-            ),
+            self._private(entry_bytes),
             self._pending(spare_rows=0 if compact else group),
             compact,
+            self._private(window_bytes, "cleared") if depth >= _CHUNKED_FROM else None,
+            entry_bytes // (4 * plan.ENTRY_HEAD),
         )
 
     def _delay_offsets(self, pending: plan.Pending) -> Array:
@@ -202,19 +243,43 @@ class LinkPlanner:
         offsets *= pending.stride
         return offsets
 
-    def _scatter(self, sparse: Sparse) -> plan.Scatter:
-        pending, offsets, weights = self._pending(), sparse.targets, self.connection.weights
+    def _scatter(self, sparse: Sparse, itemsize: int = 0) -> plan.Scatter:
+        pending, offsets, weights = self._pending(itemsize=itemsize), sparse.targets, self.connection.weights
         if self.spread:
             offsets = self._delay_offsets(pending)
             offsets += sparse.targets
             if (self.spread + 1) * pending.stride <= 1 << 16:
                 offsets = offsets.astype(np.uint16)
+        starts, order = divided(
+            sparse, [each - self.connection.target.start for each in self.tiling.bounds[1:-1]]
+        )
+        if order is not None:
+            offsets, weights = offsets[order], weights if weights.ndim == 0 else weights[order]
         return plan.Scatter(
-            self.slots.add(sparse.starts),
+            self.slots.add_each(lambda part: starts[part:]),
             self.slots.add(offsets),
             "u16" if offsets.dtype == np.uint16 else "i32",
             plan.Values(self.slots.add(weights), weights.ndim == 0),
             pending,
+            min(offsets.nbytes // (len(starts) * LINE) + 2, 6)
+            if offsets.nbytes > _FAR and not self.arena.compact
+            else 0,
+        )
+
+    def _tally(self, sparse: Sparse) -> plan.Tally | None:
+        weight, tiling = self.connection.weights, self.tiling
+        can_pick = tiling.vector_bytes >= 32 and tiling.lanes * weight.itemsize == tiling.vector_bytes
+        if weight.ndim or self.spread or self.source.frames.element != "bit" or not can_pick:
+            return None
+        if (most := most_arrivals(sparse, self.connection.target.size)) >= 1 << 16:
+            return None
+        addends = np.full(tiling.lanes, weight)
+        addends[0] = 0
+        with np.errstate(over="ignore"):
+            sums = np.add.accumulate(addends)
+        is_small = most < 1 << 8
+        return plan.Tally(
+            self._scatter(sparse, 1 if is_small else 2), "u8" if is_small else "u16", self.slots.add(sums)
         )
 
     def _convolve(self, conv: Conv) -> plan.Convolve:
@@ -231,7 +296,10 @@ class LinkPlanner:
             row_length = round_up(per_group[1], lanes)
             channels = round_up(target[0] - per_group[1] + row_length, lanes)
             place = self.arena.reserve(
-                "cleared", round_up(positions[1], lanes) * channels * connection.weights.itemsize
+                "cleared",
+                (round_up(positions[1], lanes) + _UNROLLED_TAPS * (not self.arena.compact))
+                * channels
+                * connection.weights.itemsize,
             )
             staging = plan.Staging(self.slots.add(place), lanes, channels)
             overrun = (channels - target[0]) * positions[1] + lanes
@@ -245,17 +313,24 @@ class LinkPlanner:
             packed[..., : per_group[1]] = grouped.transpose(0, 2, 3, 1)
             return self.slots.add(packed)
 
-        def combined(outer: Array, inner: Array) -> Array:
-            """Two axes' tables as one, by flat position and flat tap."""
-            a, b = outer[:, None, :, None], inner[None, :, None, :]
-            return np.where((a < 0) | (b < 0), -1, a * target[-1] + b).reshape(positions[0], tap_count)
-
-        reach = reduce(combined, conv_reach(conv, source, target))
-        from_position, tap = np.nonzero(reach >= 0)
+        from_position, tap, to_position = conv_pairs(conv, source, target)
         starts = np.searchsorted(from_position, np.arange(positions[0] + 1)).astype(np.int64)
-        taps = np.stack([tap, reach[from_position, tap]], axis=1).astype(np.int32)
+        spacing, counts = staging.channels if staging else 1, np.diff(starts)
+        taps = np.stack([tap * row_length, to_position * spacing], axis=1).astype(np.int32)
+        each = int(counts.max())
+        # A loop of unequal lengths ends in a mistaken branch, which costs more than a few idle additions.
+        can_pad = (
+            staging and not self.arena.compact and (each - counts.mean()) * row_length <= 8 * staging.lanes
+        )
+        is_even = 0 < each <= _UNROLLED_TAPS and bool(can_pad or counts.min() == each)
+        if is_even and staging:
+            even = np.zeros((positions[0], each, 2), np.int32)
+            even[..., 1] = (round_up(positions[1], staging.lanes) + np.arange(each)) * spacing
+            even[from_position, np.arange(len(tap)) - starts[from_position]] = taps
+            taps = even
         return plan.Convolve(
-            self.slots.add(starts),
+            None if is_even else self.slots.add(starts),
+            each if is_even else 0,
             self.slots.add(taps),
             by_source_channel(connection.weights),
             by_source_channel(self._delay_offsets(pending)) if self.spread else None,

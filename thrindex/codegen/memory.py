@@ -1,5 +1,6 @@
 """Where everything that generated code touches is kept."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -79,11 +80,17 @@ def padded(array: Array, before: int, length: int) -> Array:
 
 
 class Slots:
-    """The part of the table that one call is given."""
+    """The part of the table that one call is given; if the call has several parts, one for each."""
 
-    def __init__(self) -> None:
-        self.targets: list[Target] = [None]
+    def __init__(self, parts: int = 1) -> None:
+        self.parts: list[list[Target]] = [[None] for _ in range(parts)]
 
     def add(self, target: Target) -> int:
-        self.targets.append(np.asarray(target, order="C") if isinstance(target, np.ndarray) else target)
-        return len(self.targets) - 1
+        return self.add_each(lambda _: target)
+
+    def add_each(self, make: Callable[[int], Target]) -> int:
+        """A slot that points to something different in each part."""
+        for part, targets in enumerate(self.parts):
+            target = make(part)
+            targets.append(np.asarray(target, order="C") if isinstance(target, np.ndarray) else target)
+        return len(self.parts[0]) - 1

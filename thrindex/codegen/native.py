@@ -2,6 +2,8 @@
 
 import ctypes
 import math
+import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,13 +14,26 @@ from thrindex.codegen.cpu import chosen_cpu
 from thrindex.codegen.jit import Library, host_machine, load, optimised
 from thrindex.codegen.kernels import PendingRing
 from thrindex.codegen.memory import Caller, Place, aligned_zeros
-from thrindex.codegen.plan import NO_FAULT, RANK_BITS, Job, Program, Table
+from thrindex.codegen.plan import MAILBOX_FIELDS, NO_FAULT, RANK_BITS, Job, Mailbox, Offer, Program, Table
 from thrindex.codegen.planner import Planner, Ring
-from thrindex.ir.engine import Fault, Probe, history_key, history_steps, pending_key
+from thrindex.ir.engine import Fault, Probe, Request, Timing, history_key, history_steps, pending_key
 from thrindex.ir.network import Network
 from thrindex.numerics.arrays import NUMPY_TYPES, Array
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
+_ASSIST = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64)
+
+
+_SEED, _SAMPLE, _SAMPLES, _STEPS, _OPERATIONS = map(
+    int, (Job.SEED, Job.SAMPLE, Job.SAMPLES, Job.STEPS, Table.OPERATIONS)
+)
+"""NumPy takes several times as long over a member of an enumeration, which a short run would notice."""
+
+
+def _address_of(array: Array) -> int:
+    if array.flags.writeable and array.size:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # The quicker way.
+    return array.ctypes.data
 
 
 class _Code(NamedTuple):
@@ -44,15 +59,27 @@ def _module(program: Program) -> Any:
     return emit_module(program)
 
 
+def _yielding_address() -> int:
+    """Of the system's function that lets another thread have this core."""
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
 class Native:
     """A network as machine code and packed constants, which all its simulations share."""
 
-    def __init__(self, network: Network, probes: Sequence[Probe], byte_input: bool) -> None:
-        cpu = chosen_cpu()
-        self.layout = layout = Planner(network, probes, cpu.vector_bytes, byte_input)
+    def __init__(self, network: Network, request: Request) -> None:
+        cpu, (probes, byte_input, parts, timed, is_open) = chosen_cpu(), request
+        self.layout = layout = Planner(
+            network, probes, cpu.vector_bytes, byte_input, parts=dict(parts), timed=timed, is_open=is_open
+        )
         limits.require_memory(layout.arena.size, f"the state of `{network.name}`, with its spikes in flight,")
         library = load(repr(layout.program), lambda: _module(layout.program), cpu)
         self.code = _Code(library, *(_ENTRY(library.address(name)) for name in ("thr_reset", "thr_advance")))
+        self.assist = library.address("thr_assist") if layout.parts > 1 else 0
         self.initial = layout.initial_states()
         self.addresses = np.zeros(len(layout.table), np.uintp)
         self.in_arena, self.to_job = np.zeros((2, len(layout.table)), bool)
@@ -82,6 +109,11 @@ class NativeSimulation:
         table[Table.ARENA], table[Table.INITIAL] = self._arena.ctypes.data, engine.initial.ctypes.data
         self._address = ctypes.c_void_p(table.ctypes.data)
         self._bound: object = None
+        program, self.parts, self._seconds = self._layout.program, self._layout.parts, 0.0
+        self._is_timed = program.ticks is not None
+        self._mailboxes = self._fields(program.team, self.parts * MAILBOX_FIELDS).reshape(-1, MAILBOX_FIELDS)
+        if self.parts > 1:
+            self._mailboxes[0, Mailbox.YIELD] = _yielding_address()
 
     @property
     def step(self) -> int:
@@ -92,7 +124,7 @@ class NativeSimulation:
         self._job[Job.STEP] = step
 
     def reset(self, seed: int, sample: int) -> None:
-        self._job[Job.SEED], self._job[Job.SAMPLE] = seed, sample
+        self._job[_SEED], self._job[_SAMPLE] = seed, sample
         self._engine.code.reset(self._address)
 
     def bind(self, inputs: Array | None, outputs: Sequence[Array], operations: Array, steps: int) -> None:
@@ -102,23 +134,46 @@ class NativeSimulation:
             assert (
                 array is not None and array.flags.c_contiguous and array.shape[:2] == (len(operations), steps)
             )
-            self._table[slot] = array.ctypes.data
-        self._table[Table.OPERATIONS] = operations.ctypes.data
-        self._job[Job.SAMPLES], self._job[Job.STEPS] = len(operations), steps
+            self._table[slot] = _address_of(array)
+        self._table[_OPERATIONS] = _address_of(operations)
+        self._job[_SAMPLES], self._job[_STEPS] = len(operations), steps
 
     def release(self) -> None:
-        self._bound, self._job[Job.SAMPLES] = None, 0
+        self._bound, self._job[_SAMPLES] = None, 0
 
     def advance(self) -> Fault | None:
-        if not self._engine.code.advance(self._address):
+        if not (self._timed_advance() if self._is_timed else self._engine.code.advance(self._address)):
             return None
         step, rank = divmod(int(self._job[Job.FAULT]), 1 << RANK_BITS)
         self._job[Job.FAULT] = NO_FAULT
         return Fault(int(self._job[Job.SAMPLE]), step, self._layout.order[rank])
 
+    def assist(self, part: int) -> None:
+        _ASSIST(self._engine.assist)(self._address, part)
+
+    def want_help(self, wanted: bool) -> None:
+        self._mailboxes[:, Mailbox.STATE] = Offer.NONE if wanted else Offer.REST
+
+    def timing(self) -> Timing | None:
+        """The time of all calls of `advance` is shared out by the ticks of the processor's counter."""
+        if not self._is_timed:
+            return None
+        layout, layers = self._layout, len(self._layout.order)
+        ticks = self._fields(layout.program.ticks, len(layout.served))
+        owners = [layers if layer is None else layer for layer in layout.served]
+        seconds = np.bincount(owners, ticks * (self._seconds / max(ticks.sum(), 1)), layers + 1)
+        operations = np.zeros(layout.connections, np.int64)
+        for number, place in layout.operations.items():
+            counter = self._view(place, operations.dtype, 1)
+            operations[number], counter[0] = counter[0], 0
+        ticks[:], self._seconds = 0, 0.0
+        names = tuple(type(layout.kernels[number]).__name__.lower() for number in range(layout.connections))
+        return Timing(seconds, operations, names)
+
     def state(self, layer: int, number: int) -> Array:
         owner = self._network.layers[layer]
-        return self._view(self._layout.states[layer, number], owner.states[number].initial.dtype, owner.size)
+        stored = NUMPY_TYPES[self._layout.stored_as[layer, number]]
+        return self._view(self._layout.states[layer, number], stored, owner.size)
 
     def in_flight(self) -> dict[str, Array]:
         arrays = {key: ring[places] for key, ring, places in self._pending()}
@@ -134,12 +189,26 @@ class NativeSimulation:
             sums[:] = 0
             sums[places] = arrays[key]
         for key, ring, rows, _ in self._histories():
-            frames = (
-                np.packbits(arrays[key] != 0, axis=1, bitorder="little")
-                if ring.element == "bit"
-                else arrays[key]
-            )
+            flags = np.packbits(arrays[key] != 0, axis=1, bitorder="little")
+            frames = flags if ring.element == "bit" else arrays[key]
             self._frames(ring)[rows, : frames.shape[1]] = frames
+            if ring.flags is not None:
+                self._frames(ring).view(np.uint8)[rows, ring.flags : ring.flags + flags.shape[1]] = flags
+
+    def _timed_advance(self) -> int:
+        began = time.perf_counter()
+        status: int = self._engine.code.advance(self._address)
+        self._seconds += time.perf_counter() - began
+        return status
+
+    def _fields(self, slot: int | None, length: int) -> Array:
+        """The i64 at a slot of the whole table; none if there is no such slot."""
+        place = None if slot is None else self._layout.table[slot]
+        return (
+            self._view(place, NUMPY_TYPES["i64"], length)
+            if isinstance(place, Place)
+            else np.zeros(0, np.int64)
+        )
 
     def _view(self, place: Place, dtype: np.dtype[Any], length: int) -> Array:
         return self._arena[self._layout.arena.offset(place) :][: length * dtype.itemsize].view(dtype)

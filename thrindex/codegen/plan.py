@@ -19,6 +19,8 @@ WORD = 64
 RANK_BITS = 14
 """A fault is recorded as `step << RANK_BITS | rank of the layer`, so that the least is the first."""
 NO_FAULT = (1 << 63) - 1
+THRESHOLDS_TOGETHER = 4
+"""A Poisson draw is compared with this many thresholds between tests of whether it is done."""
 ENTRY_HEAD = 4
 """The i32 that start an entry of the `History` kernel: a source, a real and a mask. One per step follows."""
 
@@ -44,6 +46,8 @@ class Frames(NamedTuple):
     element: Element
     rows: int
     row_bytes: int
+    flags: int | None = None
+    """The byte of each row from which it also has a bit for each element, set unless that is 0."""
 
 
 class Reading(NamedTuple):
@@ -55,6 +59,10 @@ class Reading(NamedTuple):
     lag: int = 0
 
 
+def words_of(reading: Reading) -> int:
+    return -(-reading.stop // WORD) - reading.start // WORD
+
+
 class Values(NamedTuple):
     """An array, or one value that all share."""
 
@@ -63,12 +71,15 @@ class Values(NamedTuple):
 
 
 class Events(NamedTuple):
-    """For each step of a block, a list of the sources that sent something, and how much unless it is 1."""
+    """For each step of a block, a list of the sources that sent something."""
 
     counts: Slot
     indices: Slot
-    amounts: Slot | None
     capacity: int
+    places: Slot | None
+    """For each byte, the numbers of its set bits: a way to list without branches."""
+    marks: Slot | None
+    """For each step, the length of its list before each word of sources, and after the last."""
 
 
 class Pending(NamedTuple):
@@ -89,6 +100,23 @@ class Rows(NamedTuple):
     source_stride: int
     together: int
     """The steps summed side by side: 1, 2 or 4."""
+    sums: Slot
+    """A tile's, by step."""
+    chunk_words: int
+    """The words of sources whose rows fit the nearest cache; 0 if there is no call to take them apart."""
+    product: "Product | None"
+
+
+class Product(NamedTuple):
+    """A plain matrix product, for blocks in which most sources send at most steps."""
+
+    steps: int
+    vectors: int
+    """Registers hold the sums of this many vectors at that many steps."""
+    from_percent: int
+    """Of the sources and steps, those with an event from which it is the quicker. If 0, nothing is listed."""
+    amounts: Slot | None
+    """What was sent at each step as reals, if the frames hold something else."""
 
 
 class Spread(NamedTuple):
@@ -97,7 +125,12 @@ class Spread(NamedTuple):
     events: Events
     weights: Values
     offsets: Slot
+    """In `pending`; or, if there are `delays`, each synapse's beyond the least, in bytes."""
     pending: Pending
+    delays: int
+    """How many there may be, if they are few enough for a vector of sums each; otherwise 0."""
+    across: int
+    """The targets whose sums then stay in registers together."""
 
 
 class History(NamedTuple):
@@ -114,6 +147,10 @@ class History(NamedTuple):
     pending: Pending
     one_entry: bool
     """Whether each entry is delivered as it is made, so that there need be room for only one."""
+    window: Slot | None
+    """One vector's sums by step, for blocks with so few events that each is best scattered."""
+    room: int
+    """The events that `entries` can hold in such a block."""
 
 
 class Direct(NamedTuple):
@@ -126,16 +163,31 @@ class Scatter(NamedTuple):
     """Sparse. A synapse's offset is its target, plus `stride` for each step of delay."""
 
     starts: Slot
+    """`[source, part]`, flat, and the end of the last."""
     offsets: Slot
     offset_element: Element
     weights: Values
     pending: Pending
+    fetched_lines: int
+    """Of each event's offsets, asked for before any is used, so that the waits for memory overlap."""
+
+
+class Tally(NamedTuple):
+    """Sparse, with one weight and one delay, from single spikes: a target need only count its arrivals."""
+
+    scatter: Scatter
+    element: Element
+    """Of the counts, which take the place of pending sums."""
+    sums: Slot
+    """What each count below the number of lanes adds up to."""
 
 
 class Convolve(NamedTuple):
-    """`taps[starts[p]:starts[p + 1]]` are the pairs (tap, target position) of source position `p`."""
+    """`taps[starts[p]:starts[p + 1]]` are the pairs (offset in the weights, offset in the sums) of source
+    position `p`. Or else each position has `each` pairs, of which those that it lacks lead nowhere."""
 
-    starts: Slot
+    starts: Slot | None
+    each: int
     taps: Slot
     weights: Slot
     """`[source channel, tap, channel of the group]`, the last axis `row_length` long."""
@@ -160,7 +212,7 @@ class Staging(NamedTuple):
     """With padding to whole vectors."""
 
 
-Kernel = Rows | Spread | History | Direct | Scatter | Convolve
+Kernel = Rows | Spread | History | Direct | Scatter | Tally | Convolve
 
 
 class Link(NamedTuple):
@@ -177,6 +229,12 @@ class Link(NamedTuple):
     kernel: Kernel
 
 
+class Stored(NamedTuple):
+    slot: Slot
+    element: str
+    """A state's own type, or a narrower one that holds all its values."""
+
+
 class StepLayer(NamedTuple):
     rule: Rule
     size: int
@@ -184,14 +242,31 @@ class StepLayer(NamedTuple):
     tile_width: int
     depth: int
     """The most steps in one call."""
+    lanes: int
+    """The neurons stepped together: a vector, or several to hide the latency of a long rule."""
+    parts: int
+    """The ranges of tiles that threads may take. Each has its own part of the table."""
     links: tuple[Link, ...]
-    states: tuple[Slot, ...]
+    states: tuple[Stored, ...]
     coefficients: tuple[Values, ...]
+    thresholds: tuple[tuple[int, Slot, int], ...]
+    """For each Poisson site of one small mean: its thresholds, and how many a draw usually needs."""
+    short: tuple[int, ...]
+    """The nodes of the rule that are integers of 32 bits. Such coefficients are stored so."""
+    is_checked: bool
     identity: Slot
-    """The layer's number and its rank, as i64."""
+    """The i64 fields of `Identity`."""
     dt: Slot
     sends: Frames | None
     recorded: tuple[tuple[int, Frames], ...]
+
+
+class Identity(IntEnum):
+    NUMBER = 0
+    RANK = 1
+    START = 2
+    STOP = 3
+    """The neurons of the part."""
 
 
 class TakeInput(NamedTuple):
@@ -203,6 +278,8 @@ class TakeInput(NamedTuple):
 class CountOperations(NamedTuple):
     source: Reading
     fan_out: Values
+    total: Slot | None
+    """An i64 to which it also adds, for a profile."""
 
 
 class GiveOutput(NamedTuple):
@@ -217,6 +294,8 @@ Routine = StepLayer | TakeInput | CountOperations | GiveOutput
 class Call(NamedTuple):
     routine: int
     first_slot: int
+    slots: int
+    """How many it has, or each of its parts has."""
 
 
 class Stage(NamedTuple):
@@ -238,6 +317,39 @@ class Program(NamedTuple):
     copied_bytes: int
     cleared_bytes: int
     """A reset copies the start of the arena from the initial states, and clears what follows."""
+    has_avx: bool
+    """Whether one instruction rounds a vector down, or picks its lanes by another's."""
+    team: Slot | None
+    """In the whole table: a line of `Mailbox` for each part, if any layer has several."""
+    ticks: Slot | None
+    """In the whole table: an i64 for each call, to which its time is added."""
+
+
+class Mailbox(IntEnum):
+    """The i64 fields through which a part of a call is offered to a helper."""
+
+    STATE = 0
+    ROUTINE = 1
+    TABLE = 2
+    FIRST = 3
+    COUNT = 4
+    YIELD = 5
+    """The address of the system's function that lets another thread run."""
+    ALONE_UNTIL = 6
+    """In the first mailbox, which is the leader's own: the tick before which it offers nothing."""
+
+
+MAILBOX_FIELDS = 16
+"""Two cache lines, since some processors fetch them in pairs."""
+
+
+class Offer(IntEnum):
+    """A mailbox's state."""
+
+    NONE = 0
+    OPEN = 1
+    TAKEN = 2
+    REST = 3
 
 
 class Table(IntEnum):

@@ -6,31 +6,35 @@ as often as its shortest delay requires.
 """
 
 import math
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from thrindex.codegen import plan
-from thrindex.codegen.kernels import STEPS_TOGETHER, LinkPlanner, PendingRing, Tiling, works_by_tile
+from thrindex.codegen.hoist import hoisted
+from thrindex.codegen.kernels import LinkPlanner, PendingRing
 from thrindex.codegen.memory import LINE, Arena, Caller, Place, Slots, Target, padded, round_up
+from thrindex.codegen.ranges import most_arriving, most_sent, short_nodes
+from thrindex.codegen.simplify import narrowest_counter, poisson_table, with_real_counts
+from thrindex.codegen.sparse import with_matrices
+from thrindex.codegen.tiling import PLAIN_TILE, TILE_VECTORS, Tiling, tiling_of
 from thrindex.ir.design import INPUT, All, OneToOne
 from thrindex.ir.engine import Probe, dt_ratio, history_steps
 from thrindex.ir.network import Connection, Network
 from thrindex.ir.schedule import schedule
-from thrindex.ir.step import rule_of
+from thrindex.ir.step import Rule, dtype_of, rule_of
 from thrindex.ir.synapses import fan_out
 from thrindex.numerics.arrays import NUMPY_TYPES, Array
 
 _MOST_STEPS = 128
 _CACHE_BYTES = 256 << 10
 """What the steps of a block may hand from one layer to the next, and still find in cache."""
-_SUM_REGISTERS = {64: 16, 32: 8, 16: 8}
-"""By their size in bytes, the vector registers that may hold sums: half of those that there are."""
-_TILE_VECTORS = 4
-_PLAIN_TILE = 512
-"""Neurons in a tile that needs no registers."""
-_MARGINS = 2 * LINE, 8 * (_PLAIN_TILE + plan.WORD)
+_NARROWED_FROM = 2048
+"""Neurons stepped one step at a time, from which it pays to keep a counter in fewer bytes."""
+_MARGINS = 8 * plan.WORD, 8 * (PLAIN_TILE + plan.WORD)
 """Bytes before and after a ring of frames that lanes outside a slice may read, and then ignore."""
 
 
@@ -41,6 +45,7 @@ class Ring(NamedTuple):
     element: plan.Element
     rows: int
     row_bytes: int
+    flags: int | None
 
     def frames(self, slots: Slots) -> plan.Frames:
         return plan.Frames(slots.add(self.place), *self[1:])
@@ -58,25 +63,39 @@ class Planner:
         *,
         compact: bool = False,
         counting: bool = True,
+        parts: Mapping[int, int] | None = None,
+        timed: bool = False,
+        is_open: bool = False,
     ) -> None:
         """`byte_input` is whether the input comes as counts in u8, and not as reals. A `compact` plan takes
-        one step at a time in as little memory as it can. `counting` is of synaptic operations."""
-        self._counting = counting
-        self.network, self.probes, self.vector_bytes = network, probes, vector_bytes
+        one step at a time in as little memory as it can. `counting` is of synaptic operations. `parts`
+        says how many threads may share each layer, and a `timed` plan keeps what a profile needs.
+        In one that `is_open`, the caller may write any value to an integer state."""
+        self._is_open, self.connections = is_open, len(network.connections)
+        self._counting, self._parts, self._timed = counting, parts or {}, timed
+        self._own_layers, self._given = len(network.layers), network
+        self.order = [layer for group in schedule(network) for layer in group.layers]
+        self.network, self._groups, self._incoming = hoisted(
+            network if compact else with_matrices(network), wanted=not compact
+        )
+        self.probes, self.vector_bytes = probes, vector_bytes
         self.itemsize = NUMPY_TYPES[network.precision].itemsize
         self.lanes = max(vector_bytes // self.itemsize, 8)  # Spikes are stored a byte or more at a time.
         self.arena = Arena(compact)
         self.table: list[Target] = [None] * len(plan.Table)
         self.sent: dict[int, Ring] = {}
         self.states: dict[tuple[int, int], Place] = {}
+        self.stored_as: dict[tuple[int, int], str] = {}
         self.pending: dict[int, PendingRing] = {}
-        self.order: list[int] = []
+        self.kernels: dict[int, plan.Kernel] = {}
+        """By connection."""
+        self.operations: dict[int, Place] = {}
+        """By connection, in a timed plan."""
+        self.served: list[int | None] = []
+        """For each call, the layer whose work it does, if any."""
         self._initial: list[tuple[Place, Array]] = []
         self._recorded: dict[tuple[int, int | None], Ring] = {}
         self._routines: dict[str, tuple[int, plan.Routine]] = {}
-        self._incoming: list[list[int]] = [[] for _ in network.layers]
-        for number, connection in enumerate(network.connections):
-            self._incoming[connection.target.layer].append(number)
         self._input_element: plan.Element = "u8" if byte_input else network.precision
         self.program = self._program()
 
@@ -87,8 +106,7 @@ class Planner:
         return image
 
     def _program(self) -> plan.Program:
-        network, groups = self.network, schedule(self.network)
-        self.order = [layer for group in groups for layer in group.layers]
+        network, groups = self.network, self._groups
         block = min(
             self._affordable([layer], group.horizon is not None, 1 if self.arena.compact else _MOST_STEPS)
             for group in groups
@@ -117,6 +135,8 @@ class Planner:
                     self._element(probe), tiling.tiles * tiling.width, block, 0
                 )
 
+        self.parts = parts = max(len(each.bounds) - 1 for each in tilings.values())
+        team = self._whole_table_slot(8 * plan.MAILBOX_FIELDS * parts) if parts > 1 else None
         stages = [plan.Stage((self._take_input(),), block)] if network.input else []
         shared, most = self.arena.sizes["scratch"], 0
         rank = {layer: place for place, layer in enumerate(self.order)}
@@ -126,16 +146,17 @@ class Planner:
                 self.arena.sizes["scratch"] = (
                     shared  # Event lists last for one call, so layers share their room.
                 )
-                calls.append(self._step_layer(layer, rank[layer], tilings[layer]))
+                calls.append(self._step_layer(layer, rank.get(layer, 0), tilings[layer]))
                 most = max(most, self.arena.sizes["scratch"])
             stages.append(plan.Stage(tuple(calls), tilings[layers[0]].depth))
         self.arena.sizes["scratch"] = most
         counts = [
-            self._count(each)
-            for each in network.connections
+            self._count(number, each)
+            for number, each in enumerate(self._given.connections)
             if self._counting and network.source(each.source.layer).spiking
         ]
         stages.append(plan.Stage((*counts, *map(self._give_output, range(len(self.probes)))), block))
+        ticks = self._whole_table_slot(8 * len(self.served)) if self._timed else None
         routines = tuple(routine for _, routine in self._routines.values())
         sizes = self.arena.sizes
         compress = self.vector_bytes == 64
@@ -148,7 +169,14 @@ class Planner:
             tuple(stages),
             sizes["states"],
             sizes["cleared"],
+            self.vector_bytes >= 32,
+            team,
+            ticks,
         )
+
+    def _whole_table_slot(self, size_bytes: int) -> plan.Slot:
+        self.table.append(self.arena.reserve("scratch", size_bytes))
+        return len(self.table) - 1
 
     def _element(self, probe: Probe) -> plan.Element:
         """How frames hold a state or an output. Counts of spikes are reals, ready to multiply weights."""
@@ -179,15 +207,49 @@ class Planner:
         return max(min(8 * max(_CACHE_BYTES, weight_bytes // 2) // bits, most), 1)
 
     def _tiling(self, layer: int, depth: int) -> Tiling:
-        """Tiles of equal width, as wide as is allowed, that waste as few lanes as they can."""
-        vectors = -(-self.network.layers[layer].size // self.lanes)
-        spare = max(_SUM_REGISTERS[self.vector_bytes] * self.vector_bytes // (self.lanes * self.itemsize), 2)
-        if any(works_by_tile(self.network.connections[index]) for index in self._incoming[layer]):
-            most = min(spare, 2 * _TILE_VECTORS) if depth < STEPS_TOGETHER else min(spare // 2, _TILE_VECTORS)
-        else:
-            most = vectors if depth == 1 else _PLAIN_TILE // self.lanes
-        tiles = -(-vectors // most)
-        return Tiling(self.lanes, tiles, -(-vectors // tiles) * self.lanes, depth, spare)
+        incoming = [self.network.connections[index] for index in self._incoming[layer]]
+        parts = self._parts.get(self._served(layer), 1)
+        return tiling_of(
+            self.network.layers[layer],
+            incoming,
+            self.vector_bytes,
+            self.lanes,
+            self.itemsize,
+            depth,
+            parts,
+            self.arena.compact,
+            bool(self._narrow_states(layer, depth)),
+        )
+
+    def _narrow_states(self, number: int, depth: int) -> dict[int, str]:
+        layer = self.network.layers[number]
+        if depth > 1 or layer.size < _NARROWED_FROM:
+            return {}
+        return {
+            index: kind for index in range(len(layer.states)) if (kind := narrowest_counter(layer, index))
+        }
+
+    def _short_nodes(self, number: int, rule: Rule) -> tuple[int, ...]:
+        network = self._given
+        if not any(node.type == "int" for node in rule.graph):
+            return ()
+        ports: dict[int, float] = defaultdict(float)
+        for index in self._incoming[number]:
+            if index >= self.connections:  # It passes on a connection that has been hoisted.
+                (index,) = self._incoming[self.network.connections[index].source.layer]
+            connection = network.connections[index]
+            if (source := connection.source.layer) == INPUT:
+                sent = 255 if self._input_element == "u8" else math.inf
+            else:
+                sent = most_sent(rule_of(network.layers[source], rule.real), network.layers[source])
+            ports[connection.port] += most_arriving(connection, sent)
+        return short_nodes(rule, network.layers[number], None if self._is_open else ports)
+
+    def _served(self, layer: int) -> int:
+        """The layer itself, or that for which it sums a connection ahead of time."""
+        if layer < self._own_layers:
+            return layer
+        return self.network.connections[self.connections + layer - self._own_layers].target.layer
 
     def _ring(
         self, element: plan.Element, size: int, block: int, lag: int, source: int | None = None
@@ -196,23 +258,29 @@ class Planner:
         row_bytes = (
             round_up(size, plan.WORD if element in ("bit", "u8") else 16) * plan.ELEMENT_BITS[element] // 8
         )
+        flags = None
+        is_sparse = source not in (None, INPUT) and self.network.layers[source or 0].spiking
+        if is_sparse and element != "bit" and not self.arena.compact:
+            flags, row_bytes = row_bytes, row_bytes + round_up(size, 8 * LINE) // 8
         margins = self._least_margins(element, source) if self.arena.compact else _MARGINS
         place = self.arena.reserve("cleared" if lag else "scratch", rows * row_bytes + sum(margins))
-        return Ring(place._replace(offset=place.offset + margins[0]), element, rows, row_bytes)
+        return Ring(place._replace(offset=place.offset + margins[0]), element, rows, row_bytes, flags)
 
     def _least_margins(self, element: plan.Element, source: int | None) -> tuple[int, int]:
         """A scan reads whole words. `Direct` reads whole vectors, to the end of its target's last tile."""
         patterns = [each.pattern for each in self.network.connections if each.source.layer == source]
         before, after = 0, plan.WORD if patterns or element == "bit" else 0
         if any(isinstance(pattern, OneToOne) for pattern in patterns):
-            before, after = self.lanes, after + 2 * _TILE_VECTORS * self.lanes
+            before, after = self.lanes, after + TILE_VECTORS * self.lanes
         bits = plan.ELEMENT_BITS[element]
         return round_up(before * bits, 64) // 8, round_up(after * bits, 64) // 8
 
-    def _call(self, routine: plan.Routine, slots: Slots) -> plan.Call:
+    def _call(self, routine: plan.Routine, slots: Slots, layer: int | None = None) -> plan.Call:
         number, _ = self._routines.setdefault(repr(routine), (len(self._routines), routine))
-        self.table += slots.targets
-        return plan.Call(number, len(self.table) - len(slots.targets))
+        call = plan.Call(number, len(self.table), len(slots.parts[0]))
+        self.table += chain.from_iterable(slots.parts)
+        self.served.append(layer)
+        return call
 
     def _take_input(self) -> plan.Call:
         slots, size = Slots(), math.prod(self.network.source(INPUT).shape)
@@ -224,10 +292,14 @@ class Planner:
         source = connection.source
         return plan.Reading(self.sent[source.layer].frames(slots), source.start, source.stop, lag)
 
-    def _count(self, connection: Connection) -> plan.Call:
+    def _count(self, number: int, connection: Connection) -> plan.Call:
         slots, synapses = Slots(), fan_out(connection).astype(np.int64)
         values = plan.Values(slots.add(synapses), bool(synapses.min() == synapses.max()))
-        return self._call(plan.CountOperations(self._reading(connection, slots, 0), values), slots)
+        total = None
+        if self._timed:
+            self.operations[number] = self.arena.reserve("scratch", 8)
+            total = slots.add(self.operations[number])
+        return self._call(plan.CountOperations(self._reading(connection, slots, 0), values, total), slots)
 
     def _give_output(self, number: int) -> plan.Call:
         slots, probe = Slots(), self.probes[number]
@@ -244,40 +316,59 @@ class Planner:
         return self._call(plan.GiveOutput(source, slots.add(Caller(number)), element), slots)
 
     def _step_layer(self, number: int, rank: int, tiling: Tiling) -> plan.Call:
-        layer, slots, length = self.network.layers[number], Slots(), tiling.tiles * tiling.width
-        linker, links = LinkPlanner(self.arena, slots, tiling, layer.size), []
+        layer, real, bounds = self.network.layers[number], self.network.precision, tiling.bounds
+        slots, length = Slots(len(bounds) - 1), bounds[-1]
+        linker, links = LinkPlanner(self.arena, slots, tiling, layer.size, self.network.steps), []
         for index in self._incoming[number]:
             connection = self.network.connections[index]
             links.append(linker.link(connection, self._reading(connection, slots, connection.min_delay)))
+            self.kernels[index] = links[-1].kernel
             if linker.ring:
                 self.pending[index] = linker.ring
-        states = []
+        rule = with_real_counts(rule_of(layer, real))
+        short = self._short_nodes(number, rule)
+        leaves = {(node.op, node.attr[0]) for node in map(rule.graph.__getitem__, short) if node.attr}
+        states, narrow = [], self._narrow_states(number, tiling.depth)
+        narrow |= {index: "i32" for op, index in leaves if op == "state"}
         for index, state in enumerate(layer.states):
-            initial = padded(state.initial.reshape(-1), 0, length)
+            self.stored_as[number, index] = element = narrow.get(index) or dtype_of(state.type, real)
+            initial = padded(state.initial.reshape(-1).astype(NUMPY_TYPES[element]), 0, length)
             self.states[number, index] = place = self.arena.reserve("states", initial.nbytes)
             self._initial.append((place, initial))
-            states.append(slots.add(place))
+            states.append(plan.Stored(slots.add(place), element))
         coefficients = [
             plan.Values(slots.add(padded(a, 0, length) if a.ndim else a), not a.ndim)
-            for a in layer.coefficients
+            for index, given in enumerate(layer.coefficients)
+            for a in [given.astype(np.int32) if ("coefficient", index) in leaves else given]
         ]
         recorded = [
             (state, ring)
             for (owner, state), ring in self._recorded.items()
             if owner == number and state is not None
         ]
+        tables = [(node, poisson_table(layer, node, real)) for node in layer.graph if node.op == "poisson"]
+        sites = Counter(node.attr[0] for node, _ in tables)
         routine = plan.StepLayer(
-            rule_of(layer, self.network.precision),
+            rule,
             layer.size,
             tiling.tiles,
             tiling.width,
             tiling.depth,
+            tiling.together,
+            len(bounds) - 1,
             tuple(links),
             tuple(states),
             tuple(coefficients),
-            slots.add(np.array([number, rank], np.int64)),
+            tuple(
+                (node.attr[0], slots.add(table[0]), table[1])
+                for node, table in tables
+                if table and sites[node.attr[0]] == 1
+            ),
+            short,
+            number < self._own_layers,
+            slots.add_each(lambda part: np.array([number, rank, *bounds[part : part + 2]], np.int64)),
             slots.add(dt_ratio(self.network)),
             self.sent[number].frames(slots) if number in self.sent else None,
             tuple((state, ring.frames(slots)) for state, ring in recorded),
         )
-        return self._call(routine, slots)
+        return self._call(routine, slots, self._served(number))

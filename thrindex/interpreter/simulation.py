@@ -32,6 +32,8 @@ class Interpreter:
 class Interpretation:
     """`sent` and `pending` are rings: step `n` is row `n % len(ring)`."""
 
+    parts = 1
+
     def __init__(self, engine: Interpreter) -> None:
         self.engine, self.network = engine, engine.network
         self.real = NUMPY_TYPES[self.network.precision]
@@ -76,6 +78,15 @@ class Interpretation:
                     output[sample, row] = seen
                 self.step += 1
         return None
+
+    def assist(self, part: int) -> None:
+        """It offers nothing."""
+
+    def want_help(self, wanted: bool) -> None:
+        """It works alone."""
+
+    def timing(self) -> None:
+        """It measures nothing."""
 
     def state(self, layer: int, number: int) -> Array:
         return self.states[layer][number]

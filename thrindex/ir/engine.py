@@ -46,6 +46,29 @@ class Fault(NamedTuple):
     layer: int
 
 
+class Request(NamedTuple):
+    """What a back end is made for, besides its network."""
+
+    probes: tuple[Probe, ...]
+    byte_input: bool
+    """Whether the input comes as counts in u8, and not as reals."""
+    parts: tuple[tuple[int, int], ...] = ()
+    """The layers that threads are to share, and by how many each."""
+    timed: bool = False
+    is_open: bool = False
+    """Whether the caller may write any value to an integer state."""
+
+
+class Timing(NamedTuple):
+    """What a timed simulation has measured."""
+
+    seconds: Array
+    """For each layer, and last for all else."""
+    operations: Array
+    """For each connection."""
+    kernels: tuple[str, ...]
+
+
 class Simulation(Protocol):
     """The changing state of one sample.
 
@@ -55,6 +78,8 @@ class Simulation(Protocol):
     """
 
     step: int
+    parts: int
+    """The most into which a layer is cut. `advance` offers all but the first to other threads."""
 
     def reset(self, seed: int, sample: int) -> None: ...
 
@@ -68,8 +93,17 @@ class Simulation(Protocol):
     def advance(self) -> Fault | None:
         """The first bound sample goes on from the present state; each further one starts afresh."""
 
+    def assist(self, part: int) -> None:
+        """In another thread, take what is offered of this part, until nothing has been for a while."""
+
+    def want_help(self, wanted: bool) -> None:
+        """Between calls of `advance`. If not, `assist` returns at once."""
+
+    def timing(self) -> Timing | None:
+        """What has been measured since this was last called."""
+
     def state(self, layer: int, number: int) -> Array:
-        """A writable view."""
+        """A writable view. That of a hidden state may have a narrower type than the state."""
 
     def in_flight(self) -> dict[str, Array]:
         """Copies of each history and each connection's pending steps, the oldest step first."""

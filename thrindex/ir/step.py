@@ -1,7 +1,9 @@
 """One step of a layer's neurons, on any machine. The interpreter runs this, and codegen traces it."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from thrindex.ir.graph import Graph, Node, Type
@@ -28,8 +30,17 @@ class Rule(NamedTuple):
 class Stepped(NamedTuple):
     states: dict[int, Term]
     output: Term | None
-    finite: Term | None
-    """Whether all states and the output are finite; None if they cannot be otherwise."""
+    checked: tuple[Term, ...]
+    """The states and the output that must stay finite."""
+
+    @property
+    def finite(self) -> Term | None:
+        """Whether they have; None if they cannot do otherwise."""
+        return all_finite(self.checked)
+
+
+def all_finite(values: Sequence[Term]) -> Term | None:
+    return reduce(operator.and_, (abs(value) < math.inf for value in values)) if values else None
 
 
 def rule_of(layer: Layer, real: DType) -> Rule:
@@ -45,16 +56,29 @@ def dtype_of(kind: Type, real: DType) -> DType:
     return real if kind == "real" else "i64" if kind == "int" else "bool"
 
 
+def _flushed(value: Term) -> Term:
+    """A decaying state would otherwise end among the subnormals, where many CPUs crawl."""
+    form = FORMATS[value.dtype]
+    return select((value.bits(form.integer) & ((2 * form.bias + 1) << form.mantissa)).ne(0), value, 0)
+
+
 def step(
-    rule: Rule, machine: Machine, now: Term, leaf: Callable[[Node], Term], words: Callable[[int], noise.Words]
+    rule: Rule,
+    machine: Machine,
+    now: Term,
+    leaf: Callable[[Node], Term],
+    words: Callable[[int], noise.Words],
+    shortcut: Callable[[Node, Sequence[Term]], Term | None] = lambda node, operands: None,
 ) -> Stepped:
     """`now` counts steps from the layer's start. `leaf` supplies states, ports, coefficients and the time,
-    and `words` the random bits of a call site."""
+    and `words` the random bits of a call site. `shortcut` may know a quicker way to a node's very bits."""
     values: list[Term] = []
     for node in rule.graph:
         dtype = dtype_of(node.type, rule.real)
         operands = [values[arg] for arg in node.args]
-        if node.op == "const":
+        if (known := shortcut(node, operands)) is not None:
+            values.append(known)
+        elif node.op == "const":
             numerator, denominator = node.attr
             values.append(
                 machine.constant(numerator / denominator if node.type == "real" else numerator, dtype)
@@ -67,22 +91,17 @@ def step(
     def once_started(value: Term, before: Term | float) -> Term:
         return select(now >= 0, value, before) if rule.start else value
 
-    states, checks = {}, []
+    states, checked = {}, []
     for state, following, hidden in rule.updates:
         waiting = leaf(Node("state", rule.graph[following].type, (), (state,))) if rule.start else 0
         states[state] = value = once_started(values[following], waiting)
         if value.is_float and not hidden:
-            # A decaying state would otherwise end among the subnormals, where many CPUs crawl.
-            size = abs(value)
-            states[state] = select(size < FORMATS[rule.real].tiny, 0, value)
-            checks.append(size < math.inf)
+            states[state] = _flushed(value)
+            checked.append(value)
     output = None if rule.output is None else once_started(values[rule.output], 0)
     if output is not None and output.is_float:
-        checks.append(abs(output) < math.inf)
-    finite = None
-    for check in checks:
-        finite = check if finite is None else finite & check
-    return Stepped(states, output, finite)
+        checked.append(output)
+    return Stepped(states, output, tuple(checked))
 
 
 def time_at(step_number: Term, dt_ratio: tuple[Term, Term], real: DType) -> Term:

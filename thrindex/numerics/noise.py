@@ -1,6 +1,7 @@
 """Counter-based random numbers: a draw is a pure function of where and when it is made."""
 
 import math
+from functools import partial
 
 from thrindex.numerics.elementary import FORMATS, floor, log, log_of_normal, sine_series
 from thrindex.numerics.term import DType, Term, Terms, repeat, select
@@ -66,16 +67,11 @@ def poisson(words: Words, mean: Term, chance_of_none: Term) -> Term:
     """A Poisson count, as a float. `chance_of_none` is exp(-mean), which is usually a constant."""
     u = uniform(words, mean.dtype)
     small = mean < _REJECTION_FROM
-    negligible = 2.0 ** -(FORMATS[mean.dtype].mantissa + 6)
 
     def below(_k: Term, chance: Term, total: Term) -> Term:
-        return small & (total <= u) & (chance > negligible)
+        return small & (total <= u) & _matters(chance)
 
-    def next_count(k: Term, chance: Term, total: Term) -> Terms:
-        chance = chance * (mean / (k + 1))
-        return k + 1, chance, total + chance
-
-    count, _, _ = repeat(below, next_count, mean.like(0), chance_of_none, chance_of_none)
+    count, _, _ = repeat(below, partial(_next_count, mean), mean.like(0), chance_of_none, chance_of_none)
 
     def attempt(_count: Term, number: Term, _wanted: Term) -> Terms:
         candidate, accepted = _candidate(threefry(words, (number, number.like(0))), mean.to("f64"))
@@ -86,6 +82,26 @@ def poisson(words: Words, mean: Term, chance_of_none: Term) -> Term:
         lambda _c, _n, going: going, attempt, select(small, count, mean), words[0].like(0), wanted
     )
     return count
+
+
+def poisson_thresholds(mean: Term, chance_of_none: Term) -> list[Term] | None:
+    """For one known mean, `poisson` gives how many of these `uniform` reaches; None if it does not invert."""
+    if not ((mean >= 0) & (mean < _REJECTION_FROM)).raw:
+        return None
+    thresholds, (k, chance, total) = [], (mean.like(0), chance_of_none, chance_of_none)
+    while (_matters(chance) & (total < 1)).raw:
+        thresholds.append(total)
+        k, chance, total = _next_count(mean, k, chance, total)
+    return thresholds
+
+
+def _matters(chance: Term) -> Term:
+    return chance > 2.0 ** -(FORMATS[chance.dtype].mantissa + 6)
+
+
+def _next_count(mean: Term, k: Term, chance: Term, total: Term) -> Terms:
+    chance = chance * (mean / (k + 1))
+    return k + 1, chance, total + chance
 
 
 def _candidate(words: Words, mean: Term) -> tuple[Term, Term]:

@@ -1,14 +1,15 @@
 """The back ends of one network, each made when first needed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import cached_property
 
 from thrindex.diagnostics import Code, Error, error
 from thrindex.ir.design import All
 from thrindex.ir.dimension import TIME, quantity_text
-from thrindex.ir.engine import Engine, Fault, Probe, Simulation
+from thrindex.ir.engine import Engine, Fault, Request, Simulation
 from thrindex.ir.network import Network
 from thrindex.ir.synapses import synapse_count
+from thrindex.runtime.probes import Watched, watch_output
+from thrindex.runtime.sharing import Load, loads_of
 
 _CALL_COST = 400_000_000
 """Scalar operations, at worst, in one call to a back end. Between calls Ctrl-C is noticed."""
@@ -23,13 +24,13 @@ class Pool:
         self.engine = engine
         self._idle: list[Simulation] = []
 
-    @contextmanager
-    def borrow(self) -> Iterator[Simulation]:
+    def borrow(self) -> Simulation:
         try:
-            simulation = self._idle.pop()
+            return self._idle.pop()
         except IndexError:
-            simulation = self.engine.simulation()
-        yield simulation
+            return self.engine.simulation()
+
+    def give_back(self, simulation: Simulation) -> None:
         simulation.release()
         self._idle.append(simulation)
 
@@ -43,16 +44,24 @@ class Engines:
             isinstance(c.pattern, All) and c.min_delay == c.max_delay for c in network.connections
         ]
         synapses = sum(
-            synapse_count(c) // (8 if fast else 1)
+            synapse_count(c) // (24 if fast else 1)
             for c, fast in zip(network.connections, is_vectorised, strict=True)
         )
         self.step_cost = neurons + synapses
         self.steps_per_call = max(_CALL_COST // self.step_cost, 1)
 
-    def pool(self, backend: str, probes: tuple[Probe, ...], byte_input: bool) -> Pool:
-        key = backend, probes, byte_input
+    @cached_property
+    def output(self) -> Watched:
+        return watch_output(self.network)
+
+    @cached_property
+    def loads(self) -> list[Load]:
+        return loads_of(self.network)
+
+    def pool(self, backend: str, request: Request) -> Pool:
+        key = backend, request
         if (pool := self._pools.get(key)) is None:
-            pool = Pool(self._engine(backend, probes, byte_input))
+            pool = Pool(self._engine(backend, request))
             self._pools = dict([*self._pools.items(), (key, pool)][-_KEPT:])
         return pool
 
@@ -67,13 +76,13 @@ class Engines:
             fix="for equations, use a smaller dt or `exponential_euler`; otherwise check its weights",
         )
 
-    def _engine(self, backend: str, probes: tuple[Probe, ...], byte_input: bool) -> Engine:
+    def _engine(self, backend: str, request: Request) -> Engine:
         if backend == "native":
             from thrindex.codegen.native import Native
 
-            return Native(self.network, probes, byte_input)
+            return Native(self.network, request)
         if backend == "interpreter":
             from thrindex.interpreter import Interpreter
 
-            return Interpreter(self.network, probes)
+            return Interpreter(self.network, request.probes)
         raise error(Code.RUN_OPTION, f"there is no back end {backend!r}", fix="use `native` or `interpreter`")

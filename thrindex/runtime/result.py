@@ -1,12 +1,13 @@
 """What a run gives back."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from thrindex.diagnostics import Code, did_you_mean, error
+from thrindex.ir.engine import Timing
 from thrindex.ir.network import Network
 from thrindex.numerics import elementary
 from thrindex.numerics.arrays import ARRAYS, Array
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from thrindex.plot.recordings import Run
+    from thrindex.runtime.profile import Profile
 
 PICOJOULES_PER_OPERATION = 0.5
 
@@ -31,13 +33,15 @@ class Result:
         operations: Array,
         batched: bool,
         first_input: Trace | None = None,
+        timings: Sequence[Timing] = (),
     ) -> None:
-        self.dt_ms, self.T, self.decoder = float(network.dt * 1000), network.steps, network.decoder
+        self.dt_ms = network.dt.numerator * 1000 / network.dt.denominator
+        self.T, self.decoder = network.steps, network.decoder
         self.batched = batched
         self.recorded: Mapping[str, Array] = _Recorded(recorded, batched)
         """`[T, neurons...]` by the names given to `record`: states in SI units, at the end of each step."""
         self._output, self._traces, self._operations = output, recorded, operations
-        self._network, self._first_input = network, first_input
+        self._network, self._first_input, self._timings = network, first_input, timings
         self._spiking = network.layers[network.output].spiking
 
     @property
@@ -90,6 +94,15 @@ class Result:
     def energy_pj(self) -> Any:
         """A model, not a measurement: 0.5 pJ for each synaptic operation."""
         return self._per_sample(self._operations * PICOJOULES_PER_OPERATION)
+
+    @property
+    def profile(self) -> "Profile":
+        """Where the time went, in a run that was asked to measure that."""
+        from thrindex.runtime.profile import profile_of
+
+        if not self._timings:
+            raise error(Code.RUN_OPTION, "this run was not profiled", fix="run with `profile=True`")
+        return profile_of(self._network, self._timings)
 
     def events(self, name: str | None = None) -> Array:
         """The output's spikes, or a recorded layer's, in order of time and without making a raster.

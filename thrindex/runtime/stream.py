@@ -14,7 +14,8 @@ from thrindex.data import inputs
 from thrindex.data.arrays import first_of, opened
 from thrindex.diagnostics import Code, Error, error, shape_text
 from thrindex.ir.design import INPUT
-from thrindex.ir.engine import Fault, history_key
+from thrindex.ir.engine import Fault, Request, history_key
+from thrindex.ir.network import Network
 from thrindex.numerics.arrays import NUMPY_TYPES, Array
 from thrindex.runtime.engines import Engines
 from thrindex.runtime.probes import watch, watch_output
@@ -157,8 +158,13 @@ class Stream:
             self._attach(False)
         self._continue_from(arrays, step, operations)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self._network, self._digest(), self._backend, self.save())
+
     def _attach(self, byte_input: bool) -> None:
-        self._simulation = self._engines.pool(self._backend, (self._probe,), byte_input).engine.simulation()
+        has_integers = any(node.type == "int" for layer in self._network.layers for node in layer.graph)
+        request = Request((self._probe,), byte_input, is_open=has_integers)
+        self._simulation = self._engines.pool(self._backend, request).engine.simulation()
         self._byte_input, self._is_bound = byte_input, False
         declared, dtype = self._declared, NUMPY_TYPES["u8" if byte_input else self._network.precision]
         self._frame = np.zeros(declared.shape, dtype) if declared else None
@@ -211,11 +217,20 @@ class Stream:
         }
 
     def _arrays(self) -> dict[str, Array]:
-        return self._states() | self._simulation.in_flight()
+        types = (state.initial.dtype for layer in self._network.layers for state in layer.states)
+        states = zip(self._states().items(), types, strict=True)
+        return {key: state.astype(dtype) for (key, state), dtype in states} | self._simulation.in_flight()
 
     def _continue_from(self, arrays: Mapping[str, Array], step: int, operations: int) -> None:
         self.reset()
         self._simulation.step, self._operations[0] = step, operations
         for key, state in self._states().items():
-            state[:] = arrays[key]
+            with np.errstate(all="ignore"):
+                state[:] = arrays[key]
         self._simulation.set_in_flight(arrays)
+
+
+def _restored(network: Network, digest: str, backend: str, saved: bytes) -> Stream:
+    stream = Stream(Engines(network), lambda: digest, 0, 0, backend)
+    stream.restore(saved)
+    return stream

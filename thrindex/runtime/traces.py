@@ -1,5 +1,6 @@
 """Keep what a probe writes. The spikes of a wide layer are kept sparse, so a long run stays small."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +12,10 @@ from thrindex.numerics.arrays import Array
 from thrindex.runtime.probes import Watched
 
 _SPARSE_FROM = 64
+_WHOLE_BYTES = 1 << 20
+"""Spikes that take no more than this are kept as they are written."""
+_BUSY = 8
+"""So is a chunk in which one element in this many is not 0."""
 
 
 class Events(NamedTuple):
@@ -26,8 +31,24 @@ def unpacked(words: Array, neurons: int) -> Array:
     return np.unpackbits(words.view(np.uint8), axis=-1, count=neurons, bitorder="little")
 
 
+def _set_bits(words: Array) -> Array:
+    """Their places. Passing over empty bytes first is several times as quick where few are set."""
+    (places,) = (words.view(np.uint8) != 0).nonzero()
+    (bits,) = unpacked(words.view(np.uint8)[places], 8 * len(places)).view(bool).nonzero()
+    found: Array = (places << 3)[bits >> 3] + (bits & 7)
+    return found
+
+
+def _listed(start: int, values: Array, is_set: Array) -> tuple[Array, Array]:
+    places = _set_bits(np.packbits(is_set, bitorder="little"))
+    return places + start, values[places]
+
+
 class Trace:
     """`[samples, steps, neurons]`, filled by chunks: whole samples, or some steps of one."""
+
+    _is_wide = False
+    """Whether it is the spikes of many neurons."""
 
     def __init__(self, network: Network, watched: Watched, samples: int, steps: int) -> None:
         self.probe, self.shape = probe, _ = watched
@@ -36,12 +57,14 @@ class Trace:
             probe.state is not None and probe.type(network) == "bool",
         )
         self.samples, self.steps, self.neurons = samples, steps, probe.stop - probe.start
-        self.is_sparse = (
-            probe.state is None and network.layers[probe.layer].spiking and self.neurons >= _SPARSE_FROM
-        )
+        is_spikes = probe.state is None and network.layers[probe.layer].spiking
+        is_large = samples * steps * probe.width * self.dtype.itemsize > _WHOLE_BYTES
+        self._is_wide = is_spikes and self.neurons >= _SPARSE_FROM
+        self.is_sparse = self._is_wide and is_large
         self._name = network.layers[probe.layer].name
-        self._pieces: dict[int, tuple[Array, Array]] = {}
-        self._array = None if self.is_sparse else self._allocate(probe.width, self.dtype.itemsize)
+        self._pieces: dict[int, tuple[Array | None, Array]] = {}
+        """By where they start: the places and values of what is not 0, or no places and all the values."""
+        self._array = None if self.is_sparse else self._allocate(probe.width, self.dtype.itemsize, np.empty)
 
     def chunk(self, first_sample: int, samples: int, first_step: int, steps: int) -> Array:
         """Where a back end should write these steps; hand it to `keep` afterwards."""
@@ -51,36 +74,36 @@ class Trace:
 
     def keep(self, first_sample: int, first_step: int, chunk: Array) -> None:
         if self.is_sparse:
-            start, places = (
-                (first_sample * self.steps + first_step) * self.probe.width,
-                np.flatnonzero(chunk != 0),
-            )
-            self._pieces[start] = places + start, chunk.reshape(-1)[places]
+            start, values = (first_sample * self.steps + first_step) * self.probe.width, chunk.reshape(-1)
+            is_set = values != 0
+            is_busy = np.count_nonzero(is_set) * _BUSY > len(values)
+            self._pieces[start] = (None, values) if is_busy else _listed(start, values, is_set)
 
-    @property
+    @cached_property
     def is_mostly_silent(self) -> bool:
         """Whether events are a cheaper way than the raster to look at it."""
-        if not self.is_sparse:
+        if not self._is_wide:
             return False
         sizes = (
-            np.bitwise_count(values).sum() if self.probe.packed else len(values)
-            for _, values in self._pieces.values()
+            np.bitwise_count(each).sum() if self.probe.packed else np.count_nonzero(each)
+            for each in self._values()
         )
         return bool(16 * sum(sizes) < self.samples * self.steps * self.neurons)
 
     @property
     def total(self) -> float:
         """The sum of everything: for a spiking layer, its spikes."""
-        parts = [values for _, values in self._pieces.values()] if self._array is None else [self._array]
-        return float(sum((np.bitwise_count(p) if self.probe.packed else p).sum(dtype=float) for p in parts))
+        return float(
+            sum((np.bitwise_count(p) if self.probe.packed else p).sum(dtype=float) for p in self._values())
+        )
 
     @cached_property
     def dense(self) -> Array:
         array = self._array
         if array is None:
-            array = self._allocate(self.neurons, 1 if self.probe.packed else self.dtype.itemsize)
-            for places, values in self._pieces.values():
-                array.reshape(-1)[places] = values
+            array = self._allocate(self.neurons, 1 if self.probe.packed else self.dtype.itemsize, np.zeros)
+            for start, (places, values) in self._pieces.items():
+                array.reshape(-1)[slice(start, start + len(values)) if places is None else places] = values
         return (
             unpacked(array, self.neurons)
             if self.probe.packed
@@ -91,29 +114,33 @@ class Trace:
 
     @cached_property
     def events(self) -> Events:
-        if self._array is not None:
-            places = np.flatnonzero(self._array)
-            values = self._array.reshape(-1)[places]
-        else:
-            places, values = map(
-                np.concatenate, zip(*(self._pieces[key] for key in sorted(self._pieces)), strict=True)
-            )
-        row, neuron = np.divmod(places, self.probe.width)
-        if self.probe.packed:
-            bits = np.flatnonzero(unpacked(values, 64 * len(values)).view(bool))
-            row, neuron, values = (
-                row[bits >> 6],
-                neuron[bits >> 6] * 64 + (bits & 63),
-                np.ones(len(bits), np.uint8),
-            )
-        return Events(*np.divmod(row, self.steps), neuron, values)
-
-    def _allocate(self, neurons: int, itemsize: int) -> Array:
-        what = f"{self.samples * self.steps:,} steps of {self.neurons:,} neurons of `{self._name}`"
-        fix = (
-            "use `result.events()` or `--events`"
-            if self.is_sparse
-            else "record a slice such as `[0:10]`, or use a stream"
+        pieces = (
+            sorted(self._pieces.items()) if self._array is None else [(0, (None, self._array.reshape(-1)))]
         )
-        limits.require_memory(self.samples * self.steps * neurons * itemsize, what, fix=fix)
-        return np.zeros((self.samples, self.steps, self.probe.width), self.dtype)
+        lists = (
+            _listed(start, values, values != 0) if places is None else (places, values)
+            for start, (places, values) in pieces
+        )
+        places, values = map(np.concatenate, zip(*lists, strict=True))
+        row = places // self.probe.width
+        neuron = places - row * self.probe.width
+        if self.probe.packed:
+            bits = _set_bits(values)
+            word = bits >> 6
+            row, neuron, values = row[word], (neuron << 6)[word] + (bits & 63), np.ones(len(bits), np.uint8)
+        sample = row // self.steps
+        return Events(sample, row - sample * self.steps, neuron, values)
+
+    def _values(self) -> list[Array]:
+        return [values for _, values in self._pieces.values()] if self._array is None else [self._array]
+
+    def _allocate(self, neurons: int, itemsize: int, make: Callable[..., Array]) -> Array:
+        if (size := self.samples * self.steps * neurons * itemsize) > _WHOLE_BYTES:
+            what = f"{self.samples * self.steps:,} steps of {self.neurons:,} neurons of `{self._name}`"
+            fix = (
+                "use `result.events()` or `--events`"
+                if self._is_wide
+                else "record a slice such as `[0:10]`, or use a stream"
+            )
+            limits.require_memory(size, what, fix=fix)
+        return make((self.samples, self.steps, self.probe.width), self.dtype)

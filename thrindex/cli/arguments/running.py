@@ -63,6 +63,11 @@ def add_commands(commands: Commands) -> None:
         default=[],
         help="keep a layer's spikes or a state: hidden, hidden.v, 'hidden[0:10].v'",
     )
+    run.add_argument(
+        "--profile",
+        action="store_true",
+        help="show each layer's time and operations, and each connection's kernel",
+    )
     add_execution(run)
 
     score = command(commands, "eval", "score a model on labelled data", "digits.thx --data shd_test.h5")

@@ -3,6 +3,7 @@
 `thr_reset` starts a sample afresh. `thr_advance` runs the job, and returns 1 if a state stopped being finite.
 """
 
+import itertools
 from typing import Any
 
 from llvmlite import ir
@@ -10,15 +11,19 @@ from llvmlite import ir
 from thrindex.codegen import plan
 from thrindex.codegen.emit.function import Function
 from thrindex.codegen.emit.layer import emit_layer
+from thrindex.codegen.emit.machine import TYPES
+from thrindex.codegen.emit.team import emit_team
 from thrindex.codegen.emit.transfer import emit_count, emit_input, emit_output
 from thrindex.codegen.plan import NO_FAULT, Job, Table
-from thrindex.numerics.term import least
+from thrindex.numerics.term import Term, least
 
 
 def emit_module(program: plan.Program) -> Any:
     module = ir.Module("thrindex", context=ir.Context())
     routines = [_routine(module, number, program, routine) for number, routine in enumerate(program.routines)]
-    _advance(Function(module, "thr_advance", exported=True), program, routines, _reset(module, program))
+    share = None if program.team is None else emit_team(module, program)
+    code = Function(module, "thr_advance", exported=True)
+    _advance(code, program, routines, _reset(module, program), share)
     return module
 
 
@@ -58,8 +63,23 @@ def _reset(module: Any, program: plan.Program) -> Function:
     return code
 
 
-def _advance(code: Function, program: plan.Program, routines: list[Function], reset: Function) -> None:
-    job = code.slot(Table.JOB, "i64")
+def _advance(
+    code: Function, program: plan.Program, routines: list[Function], reset: Function, share: Function | None
+) -> None:
+    job, numbers = code.slot(Table.JOB, "i64"), itertools.count()
+
+    def run(call: plan.Call, *steps: Term) -> None:
+        routine, began = program.routines[call.routine], None if program.ticks is None else code.ticks()
+        if share and isinstance(routine, plan.StepLayer) and routine.parts > 1:
+            address = Term(code.scalar, "i64", routines[call.routine].raw.ptrtoint(TYPES["i64"]))
+            code.call(
+                share, 0, address, *map(code.index, (call.first_slot, call.slots, routine.parts)), *steps
+            )
+        else:
+            code.call(routines[call.routine], call.first_slot, *steps)
+        if began and program.ticks is not None:
+            code.slot(program.ticks, "i64").accumulate(code.ticks() - began, next(numbers))
+
     steps = job.load(Job.STEPS)
     with code.each(0, job.load(Job.SAMPLES)) as sample:
         with code.when(sample > 0):
@@ -72,12 +92,7 @@ def _advance(code: Function, program: plan.Program, routines: list[Function], re
             for stage in program.stages:
                 with code.each(0, count if stage.depth < program.block else 1, stage.depth) as within:
                     for call in stage.calls:
-                        code.call(
-                            routines[call.routine],
-                            call.first_slot,
-                            first + within,
-                            least(count - within, stage.depth),
-                        )
+                        run(call, first + within, least(count - within, stage.depth))
             with code.when(job.load(Job.FAULT).ne(NO_FAULT), likely=False):
                 code.finish(1)
             job.store(first + count, Job.STEP)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from llvmlite import ir
 
 from thrindex.codegen import plan
-from thrindex.codegen.emit.function import Function, Pointer, lanes_of
+from thrindex.codegen.emit.function import Function, Pointer, Variable
 from thrindex.codegen.emit.vectors import compressed
 from thrindex.codegen.plan import WORD
-from thrindex.numerics.term import DType, Term, select
+from thrindex.numerics.term import DType, Term, least, select
 
 
 class Frame:
@@ -20,13 +20,14 @@ class Frame:
         self.code, self.is_bits = code, frames.element == "bit"
         row = code.slot(frames.slot, "u8") + (step & (frames.rows - 1)) * frames.row_bytes
         self.row = row if self.is_bits else row.of(frames.element, aligned=True)
+        self.flags = row if self.is_bits else None if frames.flags is None else row + frames.flags
+        """A bit for each element that is not 0, if the frame has such."""
 
     def store(self, value: Term, position: Term) -> None:
-        if self.is_bits:
-            lanes = lanes_of(value)
-            (self.row + (position >> 3)).of(f"u{lanes.count}").store(lanes.to_bits(value), 0)
-        else:
+        if not self.is_bits:
             self.row.store(value, position)
+        if self.flags:
+            (self.flags + (position >> 3)).store_bits(value if self.is_bits else value.ne(0))
 
     def load(self, position: Term, shift: int, lanes: int) -> Term:
         """As stored: bits come as booleans."""
@@ -36,7 +37,8 @@ class Frame:
 
     def bits(self, position: Term, shift: int, count: int) -> Term:
         """An i64 whose lowest `count` bits, or more, are those from this position on."""
-        first, within = self.row + ((position >> 3) + shift // 8), shift % 8
+        assert self.flags
+        first, within = self.flags + ((position >> 3) + shift // 8), shift % 8
         if count + within <= 16:
             return first.of("u8" if count + within <= 8 else "u16").load().to("i64") >> within
         bits = first.of("i64").load().lshr(within)
@@ -59,28 +61,97 @@ class Sent:
     def __init__(self, code: Function, reading: plan.Reading, step: Term, real: DType) -> None:
         self.code, self.reading, self.real = code, reading, real
         self.frame = Frame(code, reading.frames, step - reading.lag)
+        self.first = reading.start - reading.start % WORD
+        """The position in the layer of the slice's first word."""
+
+    def word(self, position: Term) -> Term:
+        """A bit for each neuron of the slice that sent, from this position in the layer."""
+        (_, start, stop, _), frame = self.reading, self.frame
+        if frame.flags:
+            bits = frame.bits(position, 0, WORD)
+        else:
+            bits = self.code.lanes(WORD).to_bits(frame.row.nonzero(position, WORD))
+        if start % WORD:
+            bits = select(position.eq(self.first), bits & (-1 << start % WORD), bits)
+        if stop % WORD:
+            bits = select(position.eq(stop - stop % WORD), bits & ((1 << stop % WORD) - 1), bits)
+        return bits
+
+    def amount(self, source: Term) -> Term | None:
+        return None if self.frame.is_bits else self.frame.row.load(source + self.reading.start).to(self.real)
 
     @contextmanager
     def each_word(self) -> Iterator[tuple[Term, Term]]:
-        """Yields a position in the layer, and a bit for each neuron of the slice from there that sent."""
-        code, (_, start, stop, _) = self.code, self.reading
-        first, last = start - start % WORD, (stop - 1) - (stop - 1) % WORD
-        with code.each(first, stop, WORD) as position:
-            if self.frame.is_bits:
-                bits = self.frame.bits(position, 0, WORD)
-            else:
-                bits = code.lanes(WORD).to_bits(self.frame.row.nonzero(position, WORD))
-            if start % WORD:
-                bits = select(position.eq(first), bits & (-1 << start % WORD), bits)
-            if stop % WORD:
-                bits = select(position.eq(last), bits & ((1 << stop % WORD) - 1), bits)
-            yield position, bits
+        with self.code.each(self.first, self.reading.stop, WORD) as position:
+            yield position, self.word(position)
+
+    def add_count(self, total: Variable) -> None:
+        """Of the sources that sent."""
+        with self.each_word() as (_, bits):
+            total.set(total.get() + self.code.scalar.intrinsic("ctpop", bits))
 
     @contextmanager
     def each_event(self) -> Iterator[Event]:
-        with self.each_word() as (position, bits), each_bit(self.code, bits) as bit:
-            amount = None if self.frame.is_bits else self.frame.row.load(position + bit).to(self.real)
-            yield Event(position + bit - self.reading.start, amount)
+        """One loop serves up to 64 words, since the end of each loop is a branch that is often mistaken."""
+        code, length = self.code, self.reading.stop - self.first
+        if length <= WORD:
+            with self.each_word() as (position, bits), each_bit(code, bits) as bit:
+                yield self._event(position + bit)
+            return
+        words = None if self.frame.flags else code.buffer("i64", min(plan.words_of(self.reading), WORD))
+        with code.each(self.first, self.reading.stop, WORD * WORD) as base:
+            summary = code.variable(self._summary(base, words))
+
+            def first_word(among: Term) -> Term:
+                number = lowest_bit(code, among, or_64=True) & (WORD - 1)
+                return words.load(number) if words else self.word(base + (number << 6))
+
+            left = code.variable(first_word(summary.get()))
+            with code.repeat(lambda: summary.get().ne(0)):
+                among, bits = summary.get(), left.get()
+                later, rest = among & (among - 1), bits & (bits - 1)
+                summary.set(code.unforeseen(rest.eq(0), later, among))
+                left.set(code.unforeseen(rest.eq(0), first_word(later), rest))
+                yield self._event(base + (lowest_bit(code, among) << 6) + lowest_bit(code, bits))
+
+    def _summary(self, base: Term, words: Pointer | None) -> Term:
+        """A bit for each of 64 words that has an event. If the frame has no flags, `words` is given them."""
+        code, (_, start, stop, _) = self.code, self.reading
+        summary = code.variable(0)
+        if words:
+            with code.each(base, least(base + WORD * WORD, stop), WORD) as position:
+                bits, number = self.word(position), (position - base) >> 6
+                words.store(bits, number)
+                summary.set(summary.get() | (bits.ne(0).to("i64") << number))
+            return summary.get()
+        assert self.frame.flags
+        flags, count = (self.frame.flags + (base >> 3)).of("i64"), plan.words_of(self.reading)
+
+        def summarise(length: int) -> None:
+            for first in range(0, length - length % 8, 8):
+                summary.set(summary.get() | (code.lanes(8).to_bits(flags.nonzero(first, 8)) << first))
+            for number in range(length - length % 8, length):
+                summary.set(summary.get() | (flags.nonzero(number, 1).to("i64") << number))
+
+        if count > WORD and count % WORD:
+            code.either(base + WORD * WORD < stop, lambda: summarise(WORD), lambda: summarise(count % WORD))
+        else:
+            summarise(min(count, WORD))
+        for edge in (start, stop):  # A word that the slice cuts may have only others' events.
+            if edge % WORD:
+                position = code.index(edge - edge % WORD)
+                number = (position - base) >> 6
+                is_empty = (number >= 0) & (number < WORD) & self.word(position).eq(0)
+                summary.set(summary.get() & ~(is_empty.to("i64") << (number & (WORD - 1))))
+        return summary.get()
+
+    def _event(self, position: Term) -> Event:
+        source = position - self.reading.start
+        return Event(source, self.amount(source))
+
+
+def lowest_bit(code: Function, bits: Term, or_64: bool = False) -> Term:
+    return code.scalar.intrinsic("cttz", bits, ir.IntType(1)(int(not or_64)))
 
 
 @contextmanager
@@ -89,48 +160,56 @@ def each_bit(code: Function, bits: Term) -> Iterator[Term]:
     left = code.variable(bits)
     with code.repeat(lambda: left.get().ne(0)):
         bits = left.get()
-        yield code.scalar.intrinsic("cttz", bits, ir.IntType(1)(1))
+        yield lowest_bit(code, bits)
         left.set(bits & (bits - 1))
+
+
+class EventList(NamedTuple):
+    sent: Sent
+    indices: Pointer
+
+    def event(self, number: Term) -> Event:
+        source = self.indices.load(number).to("i64")
+        return Event(source, self.sent.amount(source))
 
 
 class EventLists:
     """The events of each step of a block, listed once for all the tiles that will use them."""
 
-    def __init__(self, code: Function, events: plan.Events, program: plan.Program) -> None:
-        self.code, self.events, self.program = code, events, program
-        self.counts = code.slot(events.counts, "i64")
+    def __init__(self, code: Function, events: plan.Events, source: plan.Reading, can_compress: bool) -> None:
+        self.code, self.events, self.can_compress = code, events, can_compress
+        self.counts, self.words = code.slot(events.counts, "i64"), plan.words_of(source)
+
+    def of(self, within: Term, sent: Sent) -> EventList:
+        return EventList(sent, self.code.slot(self.events.indices, "i32") + within * self.events.capacity)
+
+    def marks(self, within: Term) -> Pointer:
+        assert self.events.marks is not None
+        return self.code.slot(self.events.marks, "i32") + within * (self.words + 1)
 
     def fill(self, within: Term, sent: Sent) -> None:
-        code, (indices, amounts), lanes = self.code, self._lists(within), self.program.lanes
-        count = code.variable(0)
-        if self.program.can_compress:
-            vector = code.lanes(lanes)
-            with sent.each_word() as (position, bits), code.when(bits.ne(0)):
-                for shift in range(0, min(WORD, sent.reading.stop), lanes):
-                    part, end = bits.lshr(shift) & ((1 << lanes) - 1), count.get()
-                    chosen = vector.from_bits(part)
-                    sources = vector.numbers() + (position + (shift - sent.reading.start)).to("i32")
-                    indices.store(compressed(sources, chosen), end)
-                    if amounts:
-                        amounts.store(
-                            compressed(sent.frame.load(position, shift, lanes).to(sent.real), chosen), end
-                        )
-                    count.set(end + code.scalar.intrinsic("ctpop", part))
-        else:
-            with sent.each_event() as (source, amount):
-                indices.store(source.to("i32"), count.get())
-                if amounts and amount:
-                    amounts.store(amount, count.get())
-                count.set(count.get() + 1)
+        code, indices, count = self.code, self.of(within, sent).indices, self.code.variable(0)
+        if self.events.marks is not None:
+            self.marks(within).store(code.scalar.constant(0, "i32"))
+        with sent.each_word() as (position, bits):
+            first = (position - sent.reading.start).to("i32")
+            if self.can_compress or self.events.places is not None:
+                with code.when(bits.ne(0)):
+                    lanes = 16 if self.can_compress else 8
+                    for shift in range(0, min(WORD, sent.reading.stop), lanes):
+                        part = bits.lshr(shift) & ((1 << lanes) - 1)
+                        indices.store(self._places(part, lanes) + (first + shift), count.get())
+                        count.set(count.get() + code.scalar.intrinsic("ctpop", part))
+            else:
+                with each_bit(code, bits) as bit:
+                    indices.store(first + bit.to("i32"), count.get())
+                    count.set(count.get() + 1)
+            if self.events.marks is not None:
+                self.marks(within).store(count.get().to("i32"), ((position - sent.first) >> 6) + 1)
         self.counts.store(count.get(), within)
 
-    def event(self, within: Term, number: Term) -> Event:
-        indices, amounts = self._lists(within)
-        return Event(indices.load(number).to("i64"), amounts.load(number) if amounts else None)
-
-    def _lists(self, within: Term) -> tuple[Pointer, Pointer | None]:
-        events, offset = self.events, within * self.events.capacity
-        amounts = (
-            None if events.amounts is None else self.code.slot(events.amounts, self.program.real) + offset
-        )
-        return self.code.slot(events.indices, "i32") + offset, amounts
+    def _places(self, bits: Term, lanes: int) -> Term:
+        if self.events.places is not None:
+            return self.code.slot(self.events.places, "u8").load(bits * lanes, lanes)
+        vector = self.code.lanes(lanes)
+        return compressed(vector.numbers(), vector.from_bits(bits))

@@ -7,7 +7,7 @@ from typing import Any, cast
 from llvmlite import ir
 
 from thrindex.codegen.emit.machine import TYPES, Lanes
-from thrindex.numerics.term import DType, Term
+from thrindex.numerics.term import DType, Term, select
 
 Index = Term | int
 POINTER = ir.PointerType()
@@ -58,18 +58,22 @@ class Pointer:
             raw = builder.zext(raw, machine.type("i32"))
         return Term(machine, _WIDENED.get(self.element, cast(DType, self.element)), raw)
 
+    def load_narrow(self, index: Index, lanes: int) -> Term:
+        """Bytes or u16 as they are. They can be selected, compared for equality and converted."""
+        machine = self.function.lanes(lanes)
+        raw = self.function.builder.load(
+            (self + index).raw, align=self._align, typ=machine.type(self._stored)
+        )
+        return Term(machine, cast(DType, self._stored), raw)
+
     def nonzero(self, index: Index, lanes: int) -> Term:
         """Compares at the stored width, which for bytes is four times as many lanes to a register."""
-        machine, builder = self.function.lanes(lanes), self.function.builder
-        if self.element not in _WIDENED:
-            return self.load(index, lanes).ne(0)
-        raw = builder.load((self + index).raw, align=self._align, typ=machine.type(self._stored))
-        return Term(machine, "bool", builder.icmp_unsigned("!=", raw, ir.Constant(raw.type, None)))
+        return (self.load_narrow if self.element in _WIDENED else self.load)(index, lanes).ne(0)
 
     def store(self, value: Term, index: Index = 0) -> None:
         builder, raw = self.function.builder, value.raw
         if value.dtype != self._stored:
-            assert not value.is_float and self._stored in _WIDENED
+            assert not value.is_float and self._stored in (*_WIDENED, "i32")
             resize = builder.zext if value.dtype == "bool" else builder.trunc
             raw = resize(raw, lanes_of(value).type(self._stored))
         builder.store(raw, (self + index).raw, align=self._align)
@@ -81,6 +85,16 @@ class Pointer:
             (self + index).raw,
             align=self._align,
         )
+
+    def store_bits(self, mask: Term) -> None:
+        """One bit for each lane."""
+        builder = self.function.builder
+        builder.store(builder.bitcast(mask.raw, ir.IntType(lanes_of(mask).count)), self.raw, align=1)
+
+    def prefetch(self, index: Index = 0, level: int = 1) -> None:
+        """Start to bring a line into the cache of this level. The address need not be valid."""
+        options = (TYPES["i32"](each) for each in (0, 4 - level, 1))
+        self.function.declared("llvm.prefetch.p0", ir.VoidType(), (self + index).raw, *options)
 
     def accumulate(self, value: Term, index: Index = 0) -> None:
         place = self + index
@@ -138,6 +152,15 @@ class Function:
             callee.raw, [self._table(self.builder, first_slot), *(each.raw for each in integers)]
         )
 
+    def declared(self, name: str, returns: Any, *arguments: Any) -> Any:
+        """Call an intrinsic."""
+        module, signature = self.raw.module, ir.FunctionType(returns, [each.type for each in arguments])
+        return self.builder.call(module.globals.get(name) or ir.Function(module, signature, name), arguments)
+
+    def ticks(self) -> Term:
+        """The processor's steady counter."""
+        return Term(self.scalar, "i64", self.declared("llvm.readcyclecounter", TYPES["i64"]))
+
     def finish(self, status: int | None = None) -> None:
         if status is None:
             self.builder.ret_void()
@@ -153,6 +176,18 @@ class Function:
             with self.builder.if_then(condition.raw, likely):
                 yield
 
+    def unforeseen(self, condition: Term, then: Term, otherwise: Term) -> Term:
+        """A `select` that must not become a branch."""
+        chosen = select(condition, then, otherwise)
+        chosen.raw.set_metadata("unpredictable", self.raw.module.add_metadata([]))
+        return chosen
+
+    def either(self, condition: Term, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
+        with self.builder.if_else(condition.raw) as branches:
+            for branch, body in zip(branches, (then, otherwise), strict=True):
+                with branch:
+                    body()
+
     @contextmanager
     def repeat(self, going: Callable[[], Term]) -> Iterator[None]:
         """A `while` loop, with the test emitted twice so that each round takes one branch."""
@@ -164,9 +199,10 @@ class Function:
         self.builder.position_at_end(after)
 
     @contextmanager
-    def each(self, start: Index, stop: Index, stride: int = 1) -> Iterator[Term]:
+    def each(self, start: Index, stop: Index, stride: Index = 1) -> Iterator[Term]:
         """`for i in range(start, stop, stride)`."""
-        if isinstance(start, int) and isinstance(stop, int) and 0 < stop - start <= stride:
+        length = stop - start if isinstance(start, int) and isinstance(stop, int) else 0
+        if isinstance(stride, int) and 0 < length <= stride:
             yield self.index(start)
             return
         counter, end = self.variable(self.index(start)), self.index(stop)
@@ -174,6 +210,21 @@ class Function:
             current = counter.get()
             yield current
             counter.set(current + stride)
+
+    @contextmanager
+    def to_and_fro(self, start: Index, stop: Index, stride: int, turn: Term) -> Iterator[Term]:
+        """As `each` over a whole number of strides, but backwards on odd turns. What was used last is then
+        used first, so that a cache too small for the whole still holds much of it."""
+        if isinstance(start, int) and stop == start + stride:
+            yield self.index(start)
+            return
+        first, end, is_back = self.index(start), self.index(stop), (turn & 1).ne(0)
+        counter, step = self.variable(select(is_back, end - stride, first)), self.index(stride)
+        step, end = select(is_back, -step, step), select(is_back, first - stride, end)
+        with self.repeat(lambda: counter.get().ne(end)):
+            current = counter.get()
+            yield current
+            counter.set(current + step)
 
     def in_pieces(self, length: int, width: int, body: Callable[[Term, int], None]) -> None:
         """Call `body(offset, lanes)` to cover exactly `length` elements, the last piece narrower."""

@@ -2,7 +2,10 @@
 
 A source's recent spikes are the bits of a word, and a synapse's delay says which bit is due to it. So one
 load of weights serves a group of steps, each with a test and a masked add. Silent sources cost nothing.
+A block with very few events sorts them by source and scatters them instead, which gives the same sums.
 """
+
+from contextlib import AbstractContextManager
 
 from thrindex.codegen import plan
 from thrindex.codegen.emit.frames import Frame, Sent, each_bit
@@ -11,6 +14,8 @@ from thrindex.numerics.term import Term, least, select
 
 _LIVE_STEPS = 3
 """Where an entry has a bit for each step at which any of its spikes could be due."""
+_ENTRY_COST = 10
+"""Delivering an entry to one vector takes as long as scattering to this many synapses."""
 _FEW = 4
 """Up to this many steps are cheaper one at a time than as a group; in a group, they are skipped together."""
 
@@ -24,12 +29,89 @@ class HistoryKernel(PendingKernel):
         self.words = site.code.slot(history.words.slot, "i64")
         self.entries = site.code.slot(history.entries, "i32")
         self.entry_words = plan.ENTRY_HEAD + history.group
+        self.overwrites = not history.one_entry
 
     def prepare(self) -> None:
-        code, steps, group = self.code, self.code.index(self.site.steps), self.history.group
+        code, steps = self.code, self.code.index(self.site.steps)
         if self.history.one_entry:
             self._list_entries(self.site.first, steps)
             return
+        if self.history.window is None:
+            self._by_groups()
+            return
+        events = code.variable(0)
+        with code.each(-self.history.spread, steps) as within:
+            self.sent(within).add_count(events)
+        code.either(self._are_few(events.get()), self._by_events, self._by_groups)
+
+    def _are_few(self, events: Term) -> Term:
+        """Whether to scatter these events costs less than to deliver the entries that they would make."""
+        history, source, steps = self.history, self.link.source, self.code.index(self.site.steps)
+        sources, count = source.stop - source.start, events.to("f64")
+        groups = (steps + (history.group - 1)).quot(history.group).to("f64")
+        in_each_word = (
+            count * (history.spread + history.group) / ((steps + history.spread) * sources).to("f64")
+        )
+        entries = groups * sources * in_each_word / (in_each_word * 0.7 + 1)
+        return (events <= history.room) & (count * self.site.program.lanes <= entries * _ENTRY_COST)
+
+    def _by_events(self) -> None:
+        code, history, lanes = self.code, self.history, self.site.program.lanes
+        assert history.window is not None
+        sources, listed = self.link.source.stop - self.link.source.start, self._sort_events()
+        # Later steps come first, so that a synapse's shift counts rows as it stands.
+        window = code.slot(history.window, self.real)
+        first_step = window + (self.site.layer.depth + history.spread - 1) * lanes
+        with self._each_vector() as offset:
+            with code.each(0, listed * plan.ENTRY_HEAD, plan.ENTRY_HEAD) as place:
+                entry = self.entries + place
+                synapses = offset * sources + entry.load(0).to("i64") * lanes
+                rows = first_step + entry.load(_LIVE_STEPS).to("i64") * -lanes
+                shifts = code.slot(history.shifts, "u8") + synapses
+                amount = (
+                    None if self.link.source.frames.element == "bit" else (entry + 1).of(self.real).load()
+                )
+                for lane in range(lanes):
+                    weight = self.weights.load(synapses + lane)
+                    (rows + shifts.load(lane).to("i64") * lanes).accumulate(
+                        weight * amount if amount else weight, lane
+                    )
+            with code.each(0, self.site.steps) as within:
+                self.place(self.row(within), offset).store(first_step.load(within * -lanes, lanes))
+            with code.each(0, (self.site.layer.depth + 2 * history.spread) * lanes, lanes) as row:
+                window.store(code.lanes(lanes).constant(0, self.real), row)
+
+    def _sort_events(self) -> Term:
+        """List (source, amount, bit) by source, with a counting sort. Returns how many there are."""
+        code, source, spread = self.code, self.link.source, self.history.spread
+        bits, listed = code.index(self.site.steps) + spread, code.variable(0)
+        with code.each(0, bits) as bit, self.sent(bit - spread).each_event() as event:
+            self.words.accumulate(code.index(1), event.source)
+        with code.each(0, source.stop - source.start) as neuron:
+            before = listed.get()
+            listed.set(before + self.words.load(neuron))
+            self.words.store(before, neuron)
+        with code.each(0, bits) as bit, self.sent(bit - spread).each_event() as event:
+            entry = self.entries + self.words.load(event.source) * plan.ENTRY_HEAD
+            self.words.accumulate(code.index(1), event.source)
+            entry.store(event.source.to("i32"))
+            entry.store(bit.to("i32"), _LIVE_STEPS)
+            if event.amount:
+                (entry + 1).of(self.real).store(event.amount)
+        with code.each(0, source.stop - source.start, 8) as neuron:
+            self.words.store(code.lanes(8).constant(0, "i64"), neuron)
+        return listed.get()
+
+    def _each_vector(self) -> AbstractContextManager[Term]:
+        """The offsets of the vectors that this call steps."""
+        site, link = self.site, self.link
+        if site.layer.parts == 1:
+            return self.code.each(0, link.extent, site.program.lanes)
+        start, stop = (self.code.index(each) - link.base for each in (site.start, site.stop))
+        return self.code.each(select(start < 0, 0, start), least(stop, link.extent), site.program.lanes)
+
+    def _by_groups(self) -> None:
+        code, steps, group = self.code, self.code.index(self.site.steps), self.history.group
         done = code.variable(0)
         with code.repeat(lambda: done.get() < steps):
             within = done.get()
@@ -93,9 +175,9 @@ class HistoryKernel(PendingKernel):
         return listed.get()
 
     def _deliver(self, listed: Term, within: Term, size: int) -> None:
-        code, history, lanes = self.code, self.history, self.lanes
+        code, history, lanes = self.code, self.history, self.site.program.lanes
         vector, source = code.lanes(lanes), self.link.source
-        with code.each(0, self.link.extent, lanes) as offset:
+        with self._each_vector() as offset:
             sums = [code.variable(vector.constant(0, self.real)) for _ in range(size)]
             if history.one_entry:
                 sums[0].set(self.place(self.row(within), offset).load(0, lanes))

@@ -1,31 +1,34 @@
 """The routine that steps one layer: propagation and the neuron update, fused tile by tile."""
 
+import math
 from collections.abc import Iterator
 
 from thrindex.codegen import plan
 from thrindex.codegen.emit.convolution import ConvolveKernel
 from thrindex.codegen.emit.frames import Frame
-from thrindex.codegen.emit.function import Function
+from thrindex.codegen.emit.function import Function, Index
 from thrindex.codegen.emit.history import HistoryKernel
-from thrindex.codegen.emit.links import (
-    DirectKernel,
-    Kernel,
-    RowsKernel,
-    ScatterKernel,
-    Site,
-    SpreadKernel,
-    Values,
-)
-from thrindex.codegen.plan import RANK_BITS, Job
-from thrindex.ir.graph import Node
-from thrindex.ir.step import NOISE, dtype_of, step, time_at
+from thrindex.codegen.emit.links import DirectKernel, Kernel, Site, Values
+from thrindex.codegen.emit.neurons import Neurons, coefficients_of
+from thrindex.codegen.emit.rows import RowsKernel
+from thrindex.codegen.emit.sparse import ScatterKernel, TallyKernel
+from thrindex.codegen.emit.spread import SpreadKernel
+from thrindex.codegen.emit.team import record_least
+from thrindex.codegen.plan import RANK_BITS, Identity, Job
+from thrindex.ir.step import NOISE, all_finite, time_at
 from thrindex.numerics import noise
-from thrindex.numerics.term import Term, select
+from thrindex.numerics.term import Term, least, select
+
+_WIDE = 1024
+"""Neurons, beyond which their states may not all fit in the nearest cache."""
 
 
 def emit_layer(code: Function, program: plan.Program, layer: plan.StepLayer) -> None:
-    first, count = code.arguments
-    _Layer(Site(code, program, layer, first, 1 if layer.depth == 1 else count)).emit()
+    (first, count), identity = code.arguments, code.slot(layer.identity, "i64")
+    neurons: tuple[Index, Index] = 0, layer.tiles * layer.tile_width
+    if layer.parts > 1:
+        neurons = identity.load(Identity.START), identity.load(Identity.STOP)
+    _Layer(Site(code, program, layer, first, 1 if layer.depth == 1 else count, *neurons)).emit()
 
 
 def _kernel(site: Site, link: plan.Link) -> Kernel:
@@ -40,6 +43,8 @@ def _kernel(site: Site, link: plan.Link) -> Kernel:
             return DirectKernel(site, link, direct)
         case plan.Scatter() as scatter:
             return ScatterKernel(site, link, scatter)
+        case plan.Tally() as tally:
+            return TallyKernel(site, link, tally)
         case plan.Convolve() as conv:
             return ConvolveKernel(site, link, conv)
 
@@ -48,34 +53,57 @@ class _Layer:
     def __init__(self, site: Site) -> None:
         code, layer = site.code, site.layer
         self.site, self.code, self.layer = site, code, layer
-        self.real, self.lanes = site.program.real, site.program.lanes
+        self.real, self.lanes = site.program.real, layer.lanes
         self.vector = code.lanes(self.lanes)
         self.job, self.identity = code.slot(0, "i64"), code.slot(layer.identity, "i64")
         self.kernels = [_kernel(site, link) for link in layer.links]
         self.biases = [link.bias and Values(code, link.bias, self.real) for link in layer.links]
-        self.coefficients = {
-            node.attr[0]: Values(code, layer.coefficients[node.attr[0]], dtype_of(node.type, self.real))
-            for node in layer.rule.graph
-            if node.op == "coefficient"
-        }
+        self.coefficients = coefficients_of(site)
 
     def emit(self) -> None:
-        code, layer, (*_, first, count) = self.code, self.layer, self.site
-        width = layer.tile_width
+        code, layer, (*_, first, count, start, stop) = self.code, self.layer, self.site
+        width, turn = layer.tile_width, first.quot(layer.depth) + self.job.load(Job.SAMPLE)
         for kernel in self.kernels:
             kernel.prepare()
-        with code.each(0, layer.tiles * width, width) as tile, code.each(0, count) as within:
+        with code.to_and_fro(start, stop, width, turn) as tile, code.each(0, count) as within:
             for kernel, offset in self._reaching(tile):
                 kernel.start_step(offset, within)
             shared = self._shared_by_step(first + within - layer.rule.start)
-            frames = [
-                (state, Frame(code, each, first + within))
+            frames = {
+                state: Frame(code, each, first + within)
                 for state, each in ((None, layer.sends), *layer.recorded)
                 if each
-            ]
-            with code.each(0, width, self.lanes) as in_tile:
+            }
+            alarm = code.variable(self.vector.constant(0, self.real))
+            is_wide = layer.depth == 1 and width > _WIDE
+            vectors = (
+                code.to_and_fro(0, width, self.lanes, turn) if is_wide else code.each(0, width, self.lanes)
+            )
+            with vectors as in_tile:
                 ports = self._ports(tile + in_tile, in_tile, within)
-                self._step(tile + in_tile, first + within, ports, shared, frames)
+                neurons = Neurons(self.site, self.coefficients, tile + in_tile, first + within, shared)
+                is_checked = neurons.step(ports, frames, alarm)
+            if is_checked and layer.is_checked:
+                with code.when(self.vector.any(~(abs(alarm.get()) < math.inf)), likely=False):
+                    self._find_fault(tile, first + within, frames.get(None))
+
+    def _find_fault(self, tile: Term, now: Term, sent: Frame | None) -> None:
+        """There may be none: the alarm, a sum, may have overflowed, or have come from lanes that pad."""
+        code, layer, rule = self.code, self.layer, self.layer.rule
+        with code.each(tile, least(tile + layer.tile_width, layer.size)) as neuron:
+            values = [
+                code.slot(layer.states[state].slot, self.real).load(neuron)
+                for state, following, hidden in rule.updates
+                if rule.graph[following].type == "real" and not hidden
+            ]
+            finite = all_finite([*values, sent.row.load(neuron)] if sent and not sent.is_bits else values)
+            assert finite is not None
+            with code.when(~finite):
+                fault = (now << RANK_BITS) | self.identity.load(Identity.RANK)
+                if layer.parts > 1:
+                    record_least(self.job + Job.FAULT, fault)
+                else:
+                    self.job.store(least(self.job.load(Job.FAULT), fault), Job.FAULT)
 
     def _is_whole(self, link: plan.Link) -> bool:
         return link.stop - link.start == self.layer.size
@@ -120,51 +148,6 @@ class _Layer:
                 shared[None] = (time_at(now, (ratio.load(0), ratio.load(1)), self.real),)
             elif node.op in NOISE:
                 seed, sample = self.job.load(Job.SEED), self.job.load(Job.SAMPLE)
-                shared[node.attr[0]] = noise.site_key(seed, sample, self.identity.load(0), node.attr[0], now)
+                number = self.identity.load(Identity.NUMBER)
+                shared[node.attr[0]] = noise.site_key(seed, sample, number, node.attr[0], now)
         return {key: tuple(map(self.vector.broadcast, terms)) for key, terms in shared.items()}
-
-    def _step(
-        self,
-        position: Term,
-        now: Term,
-        ports: dict[int, Term],
-        shared: dict[int | None, tuple[Term, ...]],
-        frames: list[tuple[int | None, Frame]],
-    ) -> None:
-        code, layer, vector = self.code, self.layer, self.vector
-        states: dict[int | None, Term] = {}
-        own_step = now - layer.rule.start
-
-        def leaf(node: Node) -> Term:
-            if node.op == "time":
-                return shared[None][0]
-            (number,) = node.attr
-            if node.op == "port":
-                return ports.get(number) or vector.constant(0, self.real)
-            if node.op == "coefficient":
-                return self.coefficients[number].load(position, self.lanes)
-            states[number] = code.slot(layer.states[number], dtype_of(node.type, self.real)).load(
-                position, self.lanes
-            )
-            return states[number]
-
-        def words(site: int) -> noise.Words:
-            low, high = shared[site]
-            return noise.threefry(
-                (low, high), (self._neurons(position), vector.broadcast(own_step.to("i32")))
-            )
-
-        stepped = step(layer.rule, vector, own_step, leaf, words)
-        for number, value in stepped.states.items():
-            code.slot(layer.states[number], value.dtype).store(value, position)
-            states[number] = value
-        if stepped.output is not None:
-            states[None] = stepped.output if stepped.output.dtype == "bool" else stepped.output.to(self.real)
-        for state, frame in frames:
-            frame.store(states[state], position)
-        if stepped.finite is not None:
-            with code.when(vector.to_bits(stepped.finite).ne((1 << self.lanes) - 1), likely=False):
-                # The lanes that pad the layer hold no neuron, and may do as they like.
-                at_fault = vector.to_bits(~stepped.finite & (self._neurons(position) < layer.size)).ne(0)
-                fault, earlier = (now << RANK_BITS) | self.identity.load(1), self.job.load(Job.FAULT)
-                self.job.store(select(at_fault & (fault < earlier), fault, earlier), Job.FAULT)

@@ -1,16 +1,11 @@
 """The kernels that bring a connection's arrivals to a layer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import reduce
 from typing import NamedTuple
 
 from thrindex.codegen import plan
-from thrindex.codegen.emit.frames import EventLists, Frame, Sent
+from thrindex.codegen.emit.frames import Frame, Sent
 from thrindex.codegen.emit.function import Function, Index, Pointer
-from thrindex.numerics.term import Term, least, select
-
-_UNROLL = 8
+from thrindex.numerics.term import Term, select
 
 
 class Site(NamedTuple):
@@ -21,6 +16,9 @@ class Site(NamedTuple):
     layer: plan.StepLayer
     first: Term
     steps: Index
+    start: Index
+    stop: Index
+    """The neurons that this call steps, in whole tiles."""
 
 
 class Values:
@@ -44,12 +42,15 @@ class Kernel:
 
     def __init__(self, site: Site, link: plan.Link) -> None:
         self.site, self.code, self.link = site, site.code, link
-        self.real, self.lanes = site.program.real, site.program.lanes
+        self.real, self.lanes = site.program.real, site.layer.lanes
+
+    def sent(self, within: Term) -> Sent:
+        return Sent(self.code, self.link.source, self.site.first + within, self.real)
 
     def prepare(self) -> None:
         """Before any tile."""
         with self.code.each(0, self.site.steps) as within:
-            self.prepare_step(within, Sent(self.code, self.link.source, self.site.first + within, self.real))
+            self.prepare_step(within, self.sent(within))
 
     def prepare_step(self, within: Term, sent: Sent) -> None:
         """For each step, before any tile."""
@@ -60,53 +61,6 @@ class Kernel:
     def arrivals(self, offset: Term, in_tile: Term, within: Term) -> Term:
         """The sums for one vector of neurons."""
         raise NotImplementedError
-
-
-class RowsKernel(Kernel):
-    """A few steps are summed side by side. Their additions overlap, and since neighbouring steps tend to have
-    the same sources, a row that one of them fetches is often still in the nearest cache for the rest."""
-
-    def __init__(self, site: Site, link: plan.Link, rows: plan.Rows) -> None:
-        super().__init__(site, link)
-        self.rows, self.lists = rows, EventLists(site.code, rows.events, site.program)
-        self.width = site.layer.tile_width
-        self.sums = site.code.buffer(self.real, rows.together * self.width)
-
-    def prepare(self) -> None:
-        super().prepare()
-        for beyond in range(self.rows.together - 1):
-            self.lists.counts.store(self.code.index(0), self.code.index(self.site.steps) + beyond)
-
-    def prepare_step(self, within: Term, sent: Sent) -> None:
-        self.lists.fill(within, sent)
-
-    def start_step(self, offset: Term, within: Term) -> None:
-        code, rows, places = self.code, self.rows, range(0, self.width, self.lanes)
-        tile = code.slot(rows.weights, self.real) + offset * (rows.tile_stride // self.width)
-        with code.when((within & (rows.together - 1)).eq(0)):
-            zero = code.lanes(self.lanes).constant(0, self.real)
-            sums = [[code.variable(zero) for _ in places] for _ in range(rows.together)]
-            counts = [self.lists.counts.load(within + step) for step in range(rows.together)]
-
-            def add_row(step: int, number: Term) -> None:
-                event = self.lists.event(within + step, number)
-                row = tile + event.source * rows.source_stride
-                for place, total in zip(places, sums[step], strict=True):
-                    total.set(total.get() + event.weighted(row.load(place, self.lanes)))
-
-            fewest = reduce(least, counts)
-            with code.each(0, fewest) as number:
-                for step in range(rows.together):
-                    add_row(step, number)
-            for step, count in enumerate(counts):
-                if rows.together > 1:
-                    with code.each(fewest, count) as number:
-                        add_row(step, number)
-                for place, total in zip(places, sums[step], strict=True):
-                    self.sums.store(total.get(), step * self.width + place)
-
-    def arrivals(self, offset: Term, in_tile: Term, within: Term) -> Term:
-        return self.sums.load((within & (self.rows.together - 1)) * self.width + in_tile, self.lanes)
 
 
 class DirectKernel(Kernel):
@@ -125,6 +79,9 @@ class DirectKernel(Kernel):
 class PendingKernel(Kernel):
     """Sums gather in rows of memory, which the layer reads and clears."""
 
+    overwrites = False
+    """Whether the kernel writes whole rows, which then need no clearing."""
+
     def __init__(self, site: Site, link: plan.Link, pending: plan.Pending) -> None:
         super().__init__(site, link)
         self.pending, self.sums = pending, site.code.slot(pending.slot, self.real)
@@ -141,50 +98,6 @@ class PendingKernel(Kernel):
     def arrivals(self, offset: Term, in_tile: Term, within: Term) -> Term:
         place = self.place(self.row(within), offset)
         sums = place.load(0, self.lanes)
-        place.store(sums.like(0))
+        if not self.overwrites:
+            place.store(sums.like(0))
         return sums
-
-
-class SpreadKernel(PendingKernel):
-    def __init__(self, site: Site, link: plan.Link, spread: plan.Spread) -> None:
-        super().__init__(site, link, spread.pending)
-        self.lists = EventLists(site.code, spread.events, site.program)
-        self.weights, self.offsets = (
-            Values(site.code, spread.weights, self.real),
-            site.code.slot(spread.offsets, "i32"),
-        )
-
-    def prepare_step(self, within: Term, sent: Sent) -> None:
-        self.lists.fill(within, sent)
-
-    def start_step(self, offset: Term, within: Term) -> None:
-        width, source = self.site.layer.tile_width, self.link.source
-        start = self.row(within) + offset
-        with self.code.each(0, self.lists.counts.load(within)) as number:
-            event = self.lists.event(within, number)
-            first = offset * (source.stop - source.start) + event.source * width
-            with self.code.each(first, first + width, _UNROLL) as some:
-                for synapse in (some + more for more in range(_UNROLL)):
-                    self.place(start, self.offsets.load(synapse)).accumulate(
-                        event.weighted(self.weights.load(synapse))
-                    )
-
-
-class ScatterKernel(PendingKernel):
-    def __init__(self, site: Site, link: plan.Link, scatter: plan.Scatter) -> None:
-        super().__init__(site, link, scatter.pending)
-        self.scatter, self.weights = scatter, Values(site.code, scatter.weights, self.real)
-
-    def prepare_step(self, within: Term, sent: Sent) -> None:
-        code, start = self.code, self.row(within) + self.lead
-        offsets = code.slot(self.scatter.offsets, self.scatter.offset_element)
-        with sent.each_event() as event, each_entry(code, self.scatter.starts, event.source) as synapse:
-            self.place(start, offsets.load(synapse)).accumulate(event.weighted(self.weights.load(synapse)))
-
-
-@contextmanager
-def each_entry(code: Function, starts: plan.Slot, row: Term) -> Iterator[Term]:
-    """The entries of one row of a compressed sparse table."""
-    bounds = code.slot(starts, "i64") + row
-    with code.each(bounds.load(0), bounds.load(1)) as entry:
-        yield entry

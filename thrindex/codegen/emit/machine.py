@@ -25,6 +25,13 @@ _ON_INTEGERS = {"and": "and_", "or": "or_", "not": "not_", "shr": "ashr", "quot"
 _COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
 
 
+class _Splat(ir.FormattedConstant):  # type: ignore[misc]
+    """A vector of one constant, spelt once: llvmlite would write out every lane."""
+
+    def __init__(self, kind: Any, scalar: Any) -> None:
+        self.type, self.constant = kind, f"splat ({scalar})"
+
+
 class Lanes:
     """A machine of `count` lanes; of 1, plain scalars. A scalar that meets a vector is broadcast."""
 
@@ -41,7 +48,7 @@ class Lanes:
                 float(np.float32(value)) if dtype == "f32" else float(value) if dtype == "f64" else int(value)
             )
             scalar = ir.Constant(TYPES[dtype], number)
-            raw = scalar if self.count == 1 else ir.Constant(self.type(dtype), [scalar] * self.count)
+            raw = scalar if self.count == 1 else _Splat(self.type(dtype), scalar)
             self._constants[repr(value), dtype] = Term(self, dtype, raw)
         return self._constants[repr(value), dtype]
 
@@ -66,10 +73,21 @@ class Lanes:
             self.builder.shuffle_vector(a.raw, b.raw, ir.Constant(self.type("i32"), list(picks))),
         )
 
+    def pick(self, table: Term, picks: Term) -> Term:
+        """For each lane, the lane of `table` that `picks` names. With AVX it is one instruction."""
+        builder, raw = self.builder, ir.Constant(self.type(table.dtype), ir.Undefined)
+        for lane in map(TYPES["i32"], range(self.count)):
+            picked = builder.extract_element(table.raw, builder.extract_element(picks.raw, lane))
+            raw = builder.insert_element(raw, picked, lane)
+        return Term(self, table.dtype, raw)
+
     def to_bits(self, mask: Term) -> Term:
         """A mask as an i64 with one bit per lane."""
         bits = self.builder.bitcast(mask.raw, ir.IntType(self.count))
         return Term(self.function.scalar, "i64", self.builder.zext(bits, TYPES["i64"]))
+
+    def any(self, mask: Term) -> Term:
+        return self.to_bits(mask).ne(0)
 
     def from_bits(self, bits: Term) -> Term:
         low = self.builder.trunc(bits.raw, ir.IntType(self.count))
@@ -78,12 +96,9 @@ class Lanes:
     def intrinsic(self, name: str, like: Term, *operands: Any, scalar: bool = False) -> Term:
         """Call `llvm.<name>`, overloaded on the type of `like`."""
         machine = self.function.scalar if scalar else self
-        full_name = f"llvm.{name}.{f'v{self.count}' if self.count > 1 else ''}{like.dtype}"
-        arguments = [like.raw, *operands]
-        module = self.builder.module
-        signature = ir.FunctionType(machine.type(like.dtype), [each.type for each in arguments])
-        callee = module.globals.get(full_name) or ir.Function(module, signature, full_name)
-        return Term(machine, like.dtype, self.builder.call(callee, arguments))
+        full_name = f"llvm.{name}.{f'v{self.count}' if self.count > 1 else ''}{like.dtype.replace('u', 'i')}"
+        raw = self.function.declared(full_name, machine.type(like.dtype), like.raw, *operands)
+        return Term(machine, like.dtype, raw)
 
     def primitive(self, op: str, dtype: DType, operands: Sequence[Term]) -> Term:
         for operand in operands:
@@ -110,7 +125,7 @@ class Lanes:
         def values() -> Terms:
             return tuple(variable.get() for variable in carried)
 
-        with self.function.repeat(lambda: self.to_bits(going(values())).ne(0)):
+        with self.function.repeat(lambda: self.any(going(values()))):
             for variable, value in zip(carried, body(values()), strict=True):
                 variable.set(value)
         return values()
@@ -121,4 +136,4 @@ def _conversion(source: DType, result: DType) -> str:
         return "fptosi" if result[0] == "i" else "fpext" if result == "f64" else "fptrunc"
     if result[0] == "f":
         return "uitofp" if source == "bool" else "sitofp"
-    return "zext" if source == "bool" else "sext" if result == "i64" else "trunc"
+    return "zext" if source == "bool" or source[0] == "u" else "sext" if result == "i64" else "trunc"

@@ -40,7 +40,16 @@ def emit_output(code: Function, program: plan.Program, give: plan.GiveOutput) ->
             values = frame.load(offset, start, lanes)
             row.store(values if frame.is_bits else values.to(cast(DType, give.element)), offset)
 
-        code.in_pieces(stop - start, *((WORD, word) if packed else (program.lanes, vector)))
+        def bytes_(offset: Term, length: int) -> None:
+            """LLVM widens a mask only if it has whole bytes, or less than one."""
+            code.in_pieces(
+                length, WORD if length == WORD else 8, lambda more, lanes: vector(offset + more, lanes)
+            )
+
+        if frame.is_bits:
+            code.in_pieces(stop - start, WORD, word if packed else bytes_)
+        else:
+            code.in_pieces(stop - start, program.lanes, vector)
 
 
 def emit_count(code: Function, program: plan.Program, counting: plan.CountOperations) -> None:
@@ -58,8 +67,7 @@ def emit_count(code: Function, program: plan.Program, counting: plan.CountOperat
             total.set(total.get() + spikes.to("i64"))
 
         if in_bulk and sent.frame.is_bits:
-            with sent.each_word() as (_, bits):
-                total.set(total.get() + code.scalar.intrinsic("ctpop", bits))
+            sent.add_count(total)
         elif in_bulk:
             code.in_pieces(stop - start, WORD, add_bytes)
         else:
@@ -69,6 +77,7 @@ def emit_count(code: Function, program: plan.Program, counting: plan.CountOperat
                     spikes = select(abs(amount) < COUNT, abs(amount), COUNT)
                     synapses = synapses * (0 - floor(-spikes)).to("i32").to("i64")
                 total.set(total.get() + synapses)
-    code.slot(0, "i64").accumulate(
-        total.get() * fan_out.load(first) if in_bulk else total.get(), Job.OPERATIONS
-    )
+    operations = total.get() * fan_out.load(first) if in_bulk else total.get()
+    code.slot(0, "i64").accumulate(operations, Job.OPERATIONS)
+    if counting.total is not None:
+        code.slot(counting.total, "i64").accumulate(operations)
