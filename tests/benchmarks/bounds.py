@@ -67,7 +67,8 @@ def _kernels(folder):
     model, x = made(Chain((1000, 4000, 10), density=0.2, fill=0.1, batch=8))
     yield "sparse synapses (1000-4000, 10% filled)", model, x, {"scatter": operations(model, x)}
     model, x = load_cnn()
-    yield "convolution (`conv`)", model, x, {"l1_in_place": operations(model, x)}
+    states = sum(layer.size * len(layer.states) for layer in model.network.layers) * len(x) * model.T
+    yield "convolution and its neurons (`conv`)", model, x, {"l1_in_place": operations(model, x) + states}
     for size, limit in ((4_000, "l1_in_place"), (40_000, "l2_in_place")):
         model = example("cuba", size=size, T=2000)
         yield f"neurons' three states (CUBA, {size:,})", model, None, {limit: 3 * size * model.T}

@@ -6,6 +6,7 @@ import platform
 import re
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from timing import ROOT
 
@@ -39,3 +40,35 @@ def save(path, name, description, findings, partly=False):
     workloads[name] = {"description": description, "findings": list(findings)}
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(everything, indent=1) + "\n")
+
+
+def of(saved, names, kind, level="host"):
+    """Each finding of one kind, with its workload's name."""
+    workloads = saved.get(level, {}).get("workloads", {})
+    measured = (name for name in names if name in workloads)
+    return [(name, each) for name in measured for each in workloads[name]["findings"] if each["kind"] == kind]
+
+
+class Ratio(NamedTuple):
+    workload: str
+    finding: dict
+    peer: dict
+
+    @property
+    def ratio(self):
+        return self.peer["seconds"] / self.finding["sides"][0]["seconds"]
+
+    @property
+    def key(self):
+        return self.workload, self.finding["label"], self.peer["name"]
+
+
+def ratios(saved, names, level="host"):
+    found = of(saved, names, "comparison", level)
+    return [Ratio(name, each, peer) for name, each in found for peer in each["sides"][1:]]
+
+
+def worst_points(saved):
+    return sorted(
+        (each for _, each in of(saved, ["sweep"], "point")), key=lambda each: each["theirs"] / each["ours"]
+    )

@@ -17,10 +17,22 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "peers"))
 
 GROUPS = {
     "table": ("classifiers", "circuits", "convolutions", "scaling", "bounds"),
+    "training": ("training",),
     "sweep": ("sweep",),
     "others": ("chips", "reading"),
 }
 """Modules with a `WORKLOADS`: functions by name, which call `timing.compare` or `timing.figure`."""
+
+
+def load_groups():
+    return {
+        group: {
+            name: each
+            for module in modules
+            for name, each in importlib.import_module(module).WORKLOADS.items()
+        }
+        for group, modules in GROUPS.items()
+    }
 
 
 def main():
@@ -30,17 +42,10 @@ def main():
     settings = variables(avx2="--avx2" in sys.argv)
     os.environ.clear()
     os.environ.update(settings)
-    groups = {
-        group: {
-            name: each
-            for module in modules
-            for name, each in importlib.import_module(module).WORKLOADS.items()
-        }
-        for group, modules in GROUPS.items()
-    }
+    groups = load_groups()
     workloads = {name: each for group in groups.values() for name, each in group.items()}
     listing = "".join(
-        f"\n{group}\n" + "".join(f"  {name:<12}{each.__doc__}\n" for name, each in members.items())
+        f"\n{group}\n" + "".join(f"  {name:<14}{each.__doc__}\n" for name, each in members.items())
         for group, members in groups.items()
     )
     parser = argparse.ArgumentParser(
@@ -68,7 +73,7 @@ def run(workloads, options):
 
     import thrindex
 
-    compileall.compile_dir(thrindex.__path__[0], quiet=1)  # As installing does, and a checkout may not have.
+    compileall.compile_dir(thrindex.__path__[0], quiet=2)  # As installing does, and a checkout may not have.
     print(results.machine())
     failed = []
     for name, workload in workloads.items():

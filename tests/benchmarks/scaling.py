@@ -12,7 +12,7 @@ from timing import Unavailable, duration, figure, medians, memory
 from workers import cores, ours, peer, thrc
 
 LINEAR, LEVEL = 12.5, 1.25
-"""What ten times the size may cost where growth is linear, and where there is none: a quarter is for noise."""
+"""What ten times the size may cost where growth is linear, and where there is none. A quarter is noise."""
 RANDOM = """use std.neurons: LIF
 model Random {{
     dt = 1 ms, T = 100
@@ -115,10 +115,10 @@ def wiring():
 
         few, usual = command("build", 10_000, "random(0.01)"), command("build", 10_000, "random(0.1)")
         _time_ratio("building 10^6 and 10^7 synapses", few, usual, rounds=3, at_most=LINEAR)
-        _memory_ratio("their peak memory", few, usual, at_most=LINEAR)
+        _memory_ratio("peak memory, 10^6 and 10^7 synapses", few, usual, at_most=LINEAR)
         spread = command("build", 100_000, "random(0.001)")
         _time_ratio("building 10^7 among 10^4 and among 10^5 neurons", usual, spread, rounds=3)
-        _memory_ratio("their peak memory", usual, spread, at_most=LEVEL)
+        _memory_ratio("peak memory, among 10^4 and among 10^5 neurons", usual, spread, at_most=LEVEL)
         for pattern in ("random(0.01)", "fixed_indegree(1000)"):
             large = command("run", 100_000, pattern)
             seconds = large()

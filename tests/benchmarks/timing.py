@@ -86,7 +86,7 @@ def figure(label, value, unit="", *, at_least=None, at_most=None, detail=""):
         {"kind": "figure", "label": label, "value": value, "unit": unit, "detail": detail} | limits
     )
     print(
-        f"  {label:<66}{number(value):>7} {unit:<5}{verdict(value, **limits):<24}{detail}".rstrip(),
+        f"  {label:<80}{number(value):>7} {unit:<5}{verdict(value, **limits):<24}{detail}".rstrip(),
         flush=True,
     )
 

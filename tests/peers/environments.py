@@ -22,7 +22,7 @@ REQUIREMENTS = {
     "xylosim": ("xylosim==0.1.3", "numpy"),
     "pypi-thrindex": ("torch==2.13.0", "thrindex==0.5.0", "numpy"),
     "tonic": ("tonic==1.7.0",),
-    "numba": ("numba==0.68.1", "numpy", "scipy"),
+    "numba": ("numba==0.68.1", "numpy"),
     "jax": ("jax==0.10.2",),
     "nest": ("nest-simulator==3.10.0",),
     "spikingjelly": ("torch==2.13.0", "numpy", "loguru", "packaging"),

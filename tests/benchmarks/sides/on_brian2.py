@@ -1,4 +1,4 @@
-"""Brian2 standalone in f32, with its default flags (`-O3 -ffast-math -march=native`).
+"""Brian2 standalone in f32, with its default flags (`-O3 -ffast-math -march=native`) and the widest vectors.
 
 Only the loop over time is counted, as its own clock reports it. A build is kept, since it takes long.
 """
@@ -85,7 +85,7 @@ def _shd(layers, x):
 
 def _standalone(builds, describe, *arguments):
     """The answer is the step and the neuron of each spike."""
-    flags = ["-mno-avx512f"] if os.environ.get("THRINDEX_CPU") == "avx2" else []
+    flags = ["-mno-avx512f"] if os.environ.get("THRINDEX_CPU") == "avx2" else ["-mprefer-vector-width=512"]
     key = pickle.dumps((Path(__file__).read_text(), b2.__version__, flags, arguments))
     folder = Path(builds, hashlib.sha256(key).hexdigest()[:16])
     receipt = folder / "receipt.json"

@@ -22,13 +22,15 @@ def _linear(layer, kind=torch.nn.Linear):
 
 
 def _snntorch_step(layers):
+    """Neither of snnTorch's own subtracting resets is quite the model's, and this one costs it less."""
     import snntorch
 
-    pairs = [(_linear(each), snntorch.Leaky(DECAY, THRESHOLD, reset_delay=False)) for each in layers]
+    pairs = [(_linear(each), snntorch.Leaky(DECAY, THRESHOLD, reset_mechanism="none")) for each in layers]
 
     def step(sent, potentials):
         for number, (linear, neurons) in enumerate(pairs):
             sent, potentials[number] = neurons(linear(sent), potentials[number])
+            potentials[number].sub_(sent, alpha=THRESHOLD)
         return sent
 
     return step
