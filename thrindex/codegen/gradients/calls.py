@@ -29,8 +29,9 @@ class Bound(NamedTuple):
 class Kernels:
     def __init__(self, real: DType) -> None:
         self.real, self.dtype, self._cpu = real, NUMPY_TYPES[real], chosen_cpu()
-        self.lanes = self._cpu.vector_bytes // self.dtype.itemsize
-        self.registers = 32 if self._cpu.vector_bytes == 64 else 16
+        self.vector_bytes = self._cpu.vector_bytes
+        self.lanes = self.vector_bytes // self.dtype.itemsize
+        self.registers = 32 if self.vector_bytes == 64 else 16
         self._runner = self._library(None, ())
         signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
         self._run = signature(self._runner.address("thr_kernel"))

@@ -1,8 +1,10 @@
 """Lists of events, and products with a matrix: for each event, or in full."""
 
 from thrindex.codegen.emit.frames import each_bit
+from thrindex.codegen.emit.vectors import compressed
 from thrindex.codegen.gradients.arguments import Site, multiply_add
 from thrindex.codegen.gradients.kernels import ROWS_TOGETHER
+from thrindex.numerics.arrays import NUMPY_TYPES
 from thrindex.numerics.term import Term, least
 
 _WORD = 64
@@ -10,15 +12,28 @@ _WORD = 64
 
 def list_events(site: Site) -> None:
     code, (frames, size, (starts, indices, amounts)) = site.code, site.given
-    listed = code.variable(starts.start.load(site.first))
+    listed, lanes = code.variable(starts.start.load(site.first)), site.lanes
+    vector, can_compress = code.lanes(lanes), lanes * NUMPY_TYPES[site.real].itemsize == 64
     with code.each(site.first, site.stop) as row:
         with code.each(0, size, _WORD) as column:
             values, left = frames[row] + column, least(size - column, _WORD)
             bits = code.lanes(_WORD).to_bits(values.nonzero(0, _WORD)) & code.index(-1).lshr(_WORD - left)
-            with each_bit(code, bits) as bit:
-                indices.start.store((column + bit).to("i32"), listed.get())
-                amounts.start.store(values.load(bit), listed.get())
-                listed.set(listed.get() + 1)
+            if can_compress:
+                with code.when(bits.ne(0)):
+                    for place in range(0, _WORD, lanes):
+                        part = bits.lshr(place) & ((1 << lanes) - 1)
+                        chosen, numbers = (
+                            vector.from_bits(part),
+                            vector.numbers() + (column + place).to("i32"),
+                        )
+                        indices.start.store(compressed(numbers, chosen), listed.get())
+                        amounts.start.store(compressed(values.load(place, lanes), chosen), listed.get())
+                        listed.set(listed.get() + code.scalar.intrinsic("ctpop", part))
+            else:
+                with each_bit(code, bits) as bit:
+                    indices.start.store((column + bit).to("i32"), listed.get())
+                    amounts.start.store(values.load(bit), listed.get())
+                    listed.set(listed.get() + 1)
         starts.start.store(listed.get(), row + 1)
 
 

@@ -86,7 +86,7 @@ class Transpose(NamedTuple):
 
 class SumLines(NamedTuple):
     """Each synapse adds the delayed line at its other end to its own. Its variant is the vectors in a block,
-    their lanes, the taps, and 1 to look back in time or -1 to look ahead."""
+    their lanes, the taps, and the rows in a step, which are negative to look ahead in time."""
 
     runs: Runs
     taps: Taps

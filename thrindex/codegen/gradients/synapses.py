@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
+from itertools import pairwise
+from operator import add
 from typing import Any
 
 from thrindex.codegen.emit.function import Pointer, lanes_of
 from thrindex.codegen.emit.vectors import transposed
 from thrindex.codegen.gradients.arguments import Site, multiply_add
 from thrindex.numerics.term import Term
+
+_CHAINS = 4
+"""Sums that go side by side, since each step of one waits for the last."""
 
 
 def transpose(site: Site, side: int, to_frames: bool) -> None:
@@ -34,10 +40,11 @@ def _each_synapse(
         yield line, taps.shifts.start.load(weight).to("i64"), taps.weights.start + weight * tap_count
 
 
-def sum_lines(site: Site, vectors: int, lanes: int, tap_count: int, direction: int) -> None:
+def sum_lines(site: Site, vectors: int, lanes: int, tap_count: int, apart: int) -> None:
     """The second tap is summed from the same loads as the first, and moved by a step when it is stored."""
     code, (runs, taps, lines, sums) = site.code, site.given
     places, zero = range(0, vectors * lanes, lanes), code.lanes(lanes).constant(0, site.real)
+    direction = 1 if apart > 0 else -1
     with code.each(site.first, site.stop, vectors * lanes) as row, code.each(0, runs.count_) as number:
         totals = [[code.variable(zero) for _ in range(tap_count)] for _ in places]
         with _each_synapse(site, runs.runs[number], taps, tap_count) as (line, shift, weights):
@@ -48,9 +55,16 @@ def sum_lines(site: Site, vectors: int, lanes: int, tap_count: int, direction: i
                 for factor, total in zip(factors, pair, strict=True):
                     total.set(multiply_add(vector, factor, total.get()))
         own = sums[runs.runs[number].load(0)] + row
-        for tap in range(tap_count):
-            for place, pair in zip(places, totals, strict=True):
-                (own + taps.samples * (tap * direction)).accumulate(pair[tap].get(), place)
+        by_tap = [[pair[tap].get() for pair in totals] for tap in range(tap_count)]
+        found = dict(zip(places, by_tap[0], strict=True))
+        for second in by_tap[1:]:
+            picks = range(lanes * (apart > 0) - apart, lanes * (apart > 0) - apart + lanes)
+            for number, (low, high) in enumerate(pairwise([zero, *second, zero])):
+                moved = code.lanes(lanes).shuffle(low, high, picks) if lanes > 1 else (low, high)[picks[0]]
+                place = (number - (apart < 0)) * lanes
+                found[place] = found[place] + moved if place in found else moved
+        for place, total in found.items():
+            own.accumulate(total, place)
 
 
 def correlate_lines(site: Site, vectors: int, tap_count: int) -> None:
@@ -62,20 +76,28 @@ def correlate_lines(site: Site, vectors: int, tap_count: int) -> None:
             [(own + taps.samples * tap).load(place, lanes) for tap in range(tap_count)] for place in places
         ]
         with _each_synapse(site, runs.runs[number], taps, tap_count) as (line, shift, sums):
-            delayed, totals = lines[line] + (row - shift), [held[0][0].like(0)] * tap_count
+            delayed, chains = lines[line] + (row - shift), []
             for place, pair in zip(places, held, strict=True):
                 vector = delayed.load(place, lanes)
-                totals = [multiply_add(vector, *each) for each in zip(pair, totals, strict=True)]
-            sums.accumulate(_folded(site, totals))
+                if len(chains) * tap_count < _CHAINS:
+                    chains.append([vector * each for each in pair])
+                else:
+                    chains.append(
+                        [multiply_add(vector, *each) for each in zip(pair, chains.pop(0), strict=True)]
+                    )
+            sums.accumulate(_folded(site, [reduce(add, each) for each in zip(*chains, strict=True)]))
 
 
 def _folded(site: Site, totals: list[Term]) -> Term:
     """A lane with the sum of each of one or two vectors."""
     vector, width = totals[0], site.lanes
     if len(totals) == 2:
-        even = [lane - lane % 2 + lane % 2 * width for lane in range(width)]
+        half = 2 if site.real == "f32" else 1  # Of 16 bytes, within which shuffles are cheap.
+        picks = [
+            lane - lane % (2 * half) + lane % (2 * half) // 2 + lane % 2 * width for lane in range(width)
+        ]
         first, second = (
-            lanes_of(vector).shuffle(totals[0], totals[1], [n + odd for n in even]) for odd in (0, 1)
+            lanes_of(vector).shuffle(totals[0], totals[1], [n + by for n in picks]) for by in (0, half)
         )
         vector = first + second
     while width > max(len(totals), 2):

@@ -194,7 +194,7 @@ class DelayedLink:
         summing = SumLines(delayed.by_target, delayed.taps, self.sent, self.arriving)
         return [
             bind(Transpose(self.frames.sent, self.sent, self.sources), self.side, False),
-            bind(summing, delayed.vectors, self.side, delayed.tap_count, 1),
+            bind(summing, delayed.vectors, self.side, delayed.tap_count, self.wiring.samples),
             bind(Transpose(self.arrivals, self.arriving, self.targets), self.side, True),
         ]
 
@@ -207,7 +207,13 @@ class DelayedLink:
         delayed, bind, in_cycle = self.delayed, self.kernels.bind, self.wiring.in_cycle
         summing = SumLines(delayed.by_source, delayed.taps, self.arriving, self.sent_gradient)
         return [
-            bind(summing, 1 if in_cycle else delayed.vectors, self.side, delayed.tap_count, -1),
+            bind(
+                summing,
+                1 if in_cycle else delayed.vectors,
+                self.side,
+                delayed.tap_count,
+                -self.wiring.samples,
+            ),
             bind(Transpose(self.frames.sent_gradient, self.sent_gradient, self.sources), self.side, True),
         ]
 

@@ -10,6 +10,9 @@ from thrindex.codegen.gradients.kernels import Events, SumRows
 from thrindex.ir.network import Connection
 from thrindex.numerics.arrays import Array
 
+_TILE_BYTES = 256
+"""Of a row that an event adds. Narrow ones are often still in the nearest cache for the next event."""
+
 
 class Wiring(NamedTuple):
     """A connection, whose `min_delay` and `max_delay` bound any delays that are learned."""
@@ -30,7 +33,8 @@ class Wiring(NamedTuple):
         return lambda kernel: [kernel(first * self.samples, (stop - first) * self.samples)] * (first < stop)
 
     def events(self, rows: int, capacity: int) -> Events:
-        """Untouched memory costs nothing, so there is room for every cell."""
+        """Untouched memory costs nothing, so there is room for every cell, and a vector more."""
+        capacity += self.kernels.lanes
         return Events(
             np.zeros(rows + 1, np.int64), np.empty(capacity, np.int32), np.empty(capacity, self.kernels.dtype)
         )
@@ -47,7 +51,7 @@ class Wiring(NamedTuple):
     def sum_rows(self, events: Events, table: Array, sums: Array, size: int) -> list[Bound]:
         return [
             self.kernels.bind(SumRows(events, table[:, first:], sums[:, first:], width), vectors)
-            for first, width, vectors in self.tiles(size, 8)
+            for first, width, vectors in self.tiles(size, min(_TILE_BYTES // self.kernels.vector_bytes, 8))
         ]
 
 

@@ -113,6 +113,7 @@ class Tape:
         self.count = 0
         """The samples of the latest forward pass."""
         self._upstream = plan.upstream
+        self._senders = {each.source.layer for each in plan.network.connections}
         self._scripts: dict[object, Array] = {}
 
     def forward(self, x: Array | None, numbers: Array, kept: Mapping[int, Array]) -> Array:
@@ -130,7 +131,9 @@ class Tape:
                 self.links[link].begin(None if link in plan.cyclic else densities[source])
             self._run(group, self._steps_forward)
             for number in group.layers:
-                densities[number] = float(self.activity(number).mean()) / self.network.steps
+                if number in self._senders:
+                    counts = self.activity(number)
+                    densities[number] = float(counts.sum()) / (counts.size * self.network.steps)
         return self.cells[self.network.output].by_step(SENT, self.count)
 
     def backward(self, gradient: Array, penalties: Mapping[int, float], to_input: bool = False) -> None:
