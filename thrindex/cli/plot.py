@@ -70,6 +70,8 @@ def _of_model(arguments: Namespace) -> tuple[str, "Figure", Iterable[Path]]:
     kind, sample = arguments.kind or "raster", arguments.sample or 0
     if kind in STRUCTURE:
         _refuse(arguments, _FOR_RUNS, f"a plot of the {kind}")
+    if kind == "graph":
+        _refuse(arguments, {"size": "--size"}, "the graph, whose boxes set its size")
     shared = None if arguments.data is None else SharedData(arguments)
     built = open_model(arguments, shared.batches if shared else None)
     models = [_authored(built), built] if arguments.compare else [built]

@@ -96,5 +96,5 @@ def _histogram(
     )
     heights, middles = np.add.reduceat(counts, bins.edges[:-1]), bins.edges[:-1] + (bins.sizes - 1) / 2
     kept = heights > 0
-    widths = (bins.sizes * dt_ms * (0.85 if len(heights) < 60 else 1))[kept]
+    widths = (bins.sizes * dt_ms * (0.85 if len(heights) < 25 else 1))[kept]
     axes.bar(middles[kept] * dt_ms, heights[kept], widths, color=canvas.BLUE)

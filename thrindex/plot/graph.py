@@ -13,6 +13,7 @@ from thrindex.ir.synapses import synapse_count
 from thrindex.ir.text import pattern_text
 from thrindex.numerics.arrays import Array
 from thrindex.plot import canvas
+from thrindex.plot.arrows import Arrow, Link, label_extent, route
 from thrindex.plot.delays import delay_text
 from thrindex.plot.layout import Box, layout_of
 from thrindex.plot.recordings import build_text, title_of
@@ -38,18 +39,10 @@ _ROOMY_TO = 24
 _FILLS = {"input": "#d6eaf8", "output": "#fde3cf", "layer": "#f3f4f6"}
 
 
-class _Arrow(NamedTuple):
-    points: Array
-    label: str
-    label_at: Array
-    side: str
-    """The edge of the label that lies at `label_at`."""
-
-
 class _Drawing(NamedTuple):
     style: _Style
     centres: dict[Box, Array]
-    arrows: list[_Arrow]
+    arrows: list[Arrow]
     low: Array
     high: Array
 
@@ -85,23 +78,21 @@ def _drawing(network: Network) -> _Drawing:
     places = layout.places(style.across)
     centres = {box: np.array([x, -y]) * style.pitch for box, (x, y) in places.items()}
     ranks = {box: rank for rank, column in enumerate(layout.columns) for box in column}
-    arrows = []
-    for (source, target), connections in layout.links.items():
-        label = _label(network, connections) if style.has_labels and len(layout.links) <= _ROOMY_TO else ""
-        start, end = centres[source], centres[target]
-        if source == target:
-            arrows.append(_loop(start, style, label))
-        else:
-            is_next = ranks[target] == ranks[source] + 1
-            is_blocked = start[0] == end[0] and abs(start[1] - end[1]) > 1.01 * style.pitch[1]
-            arrows.append(_link(start, end, style, label, is_next and not is_blocked))
-    half = np.array(style.box) / 2
-    corners = [centre + sign * half for centre in centres.values() for sign in (-1, 1)]
+    links = [
+        Link(
+            centres[source],
+            centres[target],
+            ranks[target] == ranks[source] + 1,
+            _label(network, each) if style.has_labels and len(layout.links) <= _ROOMY_TO else "",
+        )
+        for (source, target), each in layout.links.items()
+    ]
+    half, boxes = np.array(style.box) / 2, np.array(list(centres.values()))
+    arrows = route(links, boxes, half)
+    corners = [*(boxes - half), *(boxes + half)]
     for arrow in arrows:
         corners += [arrow.points.min(axis=0), arrow.points.max(axis=0)]
-        if lines := arrow.label.splitlines():
-            extent = np.array([0.03 * max(map(len, lines)), 0.13 * len(lines)])
-            corners += [arrow.label_at - extent, arrow.label_at + extent]
+        corners += [arrow.label_at + sign * label_extent(arrow.label) for sign in (-1, 1)]
     return _Drawing(style, centres, arrows, np.min(corners, axis=0) - 0.2, np.max(corners, axis=0) + 0.2)
 
 
@@ -118,33 +109,6 @@ def _label(network: Network, connections: Sequence[Connection]) -> str:
     return "\n".join(canvas.plain(line, 24) for line in lines)
 
 
-def _loop(centre: Array, style: _Style, label: str) -> _Arrow:
-    radius = 0.36 * style.box[1]
-    angles, foot = np.linspace(1.15 * math.pi, -0.15 * math.pi, 24), centre + np.array([0, style.box[1] / 2])
-    points = foot + radius * np.column_stack([np.cos(angles), np.sin(angles) + math.sin(0.15 * math.pi)])
-    return _Arrow(points, label, foot + np.array([0, 1.6 * radius]), "bottom")
-
-
-def _link(start: Array, end: Array, style: _Style, label: str, is_straight: bool) -> _Arrow:
-    """One that does not go to the next column bows to its right, around the boxes between."""
-    span = end - start
-    length = float(np.hypot(*span))
-    right = np.array([span[1], -span[0]]) / length
-    clearance = float(abs(right) @ style.box) * (0.9 if length < 1.5 * style.pitch[0] else 1.2)
-    if right[1] > 0.5:  # Over the top, where loops are.
-        clearance *= 1 + (length > 1.5 * style.pitch[0])
-    bow = 0 if is_straight else clearance + 0.04 * length
-    t = np.linspace(0, 1, 40 + int(30 * length))[:, None]
-    points = start + t * span + 4 * t * (1 - t) * bow * right
-    half = np.array(style.box) / 2 + 0.02
-    points = points[(abs(points - start) > half).any(axis=1) & (abs(points - end) > half).any(axis=1)]
-    side = "bottom" if is_straight and span[1] == 0 else "center"
-    middle = points[len(points) // 2] + [0, 0.04 * (side == "bottom")]
-    return _Arrow(
-        np.concatenate([points[:-1][:: max(len(points) // 30, 1)], points[-1:]]), label, middle, side
-    )
-
-
 def _draw(axes: "Axes", network: Network, drawing: _Drawing) -> None:
     from matplotlib.collections import LineCollection, PolyCollection
     from matplotlib.patches import FancyBboxPatch
@@ -152,17 +116,19 @@ def _draw(axes: "Axes", network: Network, drawing: _Drawing) -> None:
     style, arrows = drawing.style, drawing.arrows
     axes.set(xlim=(drawing.low[0], drawing.high[0]), ylim=(drawing.low[1], drawing.high[1]))
     axes.set_axis_off()
-    shade: dict[str, Any] = {
-        "color": canvas.GREY,
-        "alpha": min(1, 0.1 + 2 * len(drawing.centres) / max(len(arrows), 1)),
-    }
-    axes.add_collection(LineCollection([each.points for each in arrows], linewidth=1, zorder=1, **shade))
-    heads = [_head(each.points, 0.012 * style.points) for each in arrows]
-    axes.add_collection(PolyCollection(heads, linewidth=0, zorder=1, **shade))
+    opacity = min(1, 0.1 + 2 * len(drawing.centres) / max(len(arrows), 1))
+    for is_clear, colour, layer in ((True, canvas.GREY, 1), (False, canvas.BLUE, 2.5)):
+        # One that finds no way around the boxes goes over them, so that it does not seem to end at one.
+        some = [each for each in arrows if each.is_clear == is_clear]
+        shade: dict[str, Any] = {"color": colour, "alpha": opacity, "zorder": layer}
+        axes.add_collection(LineCollection([each.points for each in some], linewidth=1, **shade))
+        axes.add_collection(
+            PolyCollection([each.head(0.012 * style.points) for each in some], linewidth=0, **shade)
+        )
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.9}
-    for _, label, (x, y), side in arrows:
+    for _, label, (x, y), _ in arrows:
         if label:
-            axes.text(x, y, label, ha="center", va=side, size=7, color=canvas.INK, bbox=backing)
+            axes.text(x, y, label, ha="center", va="center", size=7, color=canvas.INK, bbox=backing)
     width, height = style.box
     for box, (x, y) in drawing.centres.items():
         role = "input" if INPUT in box else "output" if network.output in box else "layer"
@@ -195,10 +161,3 @@ def _box_text(network: Network, box: Box) -> tuple[str, str]:
     return source.name, (source.neuron if isinstance(source, Layer) else source.kind) + shape_text(
         source.shape
     )
-
-
-def _head(points: Array, length: float) -> Array:
-    tip, along = points[-1], points[-1] - points[-3]
-    along = along * length / np.hypot(*along)
-    across = np.array([-along[1], along[0]]) * 0.36
-    return np.array([tip, tip - along + across, tip - along - across])

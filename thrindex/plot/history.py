@@ -1,7 +1,8 @@
 """The tables that training and sweeps leave: as rows of values, and as files."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +52,13 @@ def read_history(path: Path, decimal: str | None = None) -> tuple[str, Rows]:
         for number, row in enumerate(rows):
             if _header(row):
                 return number + 1
-        cause = " and ".join(f"that of {kind} has {listed(marks, 'and')}" for kind, marks in _MARKS.items())
+        cause = "; ".join(f"a {kind} file has {listed(marks, 'and')}" for kind, marks in _MARKS.items())
         message = f"`{path}` has the header of neither training metrics nor a sweep"
         raise error(
             Code.UNREADABLE, message, cause=cause, fix="give a file from `thrc train` or `thrc sweep`"
         )
 
-    with reading(path) as file, Table(file, str(path), decimal, heading=heading) as table:
+    with reading(path) as file, _Headed(file, str(path), decimal, heading=heading) as table:
         found = _header(table.headers[-1])
         assert found
         kind, names = found
@@ -83,6 +84,16 @@ def read_history(path: Path, decimal: str | None = None) -> tuple[str, Rows]:
             if len(rows) > _MOST_ROWS:
                 raise limits.beyond(f"`{path}` has too many rows to plot", f"{_MOST_ROWS:,}")
     return kind, rows
+
+
+class _Headed(Table):
+    """Its separator is the header's, since the rows may be mostly messages that hold other ones."""
+
+    def _split(self, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+        head = [line for line in islice(lines, 100)]
+        found = (each for line in head for each in ",;\t|" if _header(line.replace('"', "").split(each)))
+        self._delimiter = next(found, self._delimiter)
+        return super()._split(chain(head, lines))
 
 
 def _header(cells: Sequence[str]) -> tuple[str, list[str]] | None:

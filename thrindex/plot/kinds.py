@@ -49,11 +49,10 @@ def plot_activity(
     names = asked or spaced(fitting, MOST_LAYERS)
     layers = {first.recordings[name].probe.layer for name in names} - {INPUT}
     count = len(first.network.layers)
-    is_thinned = not asked and (len(names) < len(fitting) or count >= MOST_LAYERS) and len(layers) < count
     title = title_of(
         [run.network for run in runs],
         "" if first.sample is None else f"sample {first.sample:,}",
-        f"{len(layers)} of {count:,} layers" * is_thinned,
+        f"{len(layers)} of {count:,} layers" * (len(layers) < count),
     )
     return plot_rates(title, runs, names, fitting) if kind == "rates" else plot_timeline(title, runs, names)
 

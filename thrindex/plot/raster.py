@@ -19,11 +19,25 @@ _MOST_MARKS = 30_000
 _MOST_VECTORS = 3_000
 """More marks than this go into an SVG as pixels."""
 _COLUMNS, _ROWS = 600, 150
-_TALL_MARKS_TO = 80
+_TALL_MARKS_TO = 50
 """Neurons whose marks are as high as their rows. Those of more are dots."""
 
 
-def draw_raster(axes: "Axes", run: Run, recording: Recording) -> None:
+def needs_image(run: Run, recording: Recording) -> bool:
+    """Whether marks would be too many, lie on top of each other, or hide that a bin holds several spikes."""
+    if not isinstance(recording.values, Spikes):
+        return False
+    spikes = recording.values.within(run.window)
+    steps, neurons = Bins.of(run.window, _COLUMNS), Bins.of(range(recording.neurons), _ROWS)
+    if steps.width == neurons.width == 1 and (spikes.counts != 1).any():
+        return True
+    if not _MOST_VECTORS < len(spikes.steps) <= _MOST_MARKS:
+        return len(spikes.steps) > _MOST_MARKS
+    cells = np.unique(steps.places(spikes.steps) * _ROWS + neurons.places(spikes.neurons))
+    return len(spikes.steps) > 1.5 * len(cells)
+
+
+def draw_raster(axes: "Axes", run: Run, recording: Recording, as_image: bool) -> None:
     values, start, neurons = recording.values, recording.probe.start, recording.neurons
     is_input = recording.probe.layer == INPUT
     name, noun = recording.name + " (input)" * is_input, "channel" if is_input else "neuron"
@@ -31,10 +45,7 @@ def draw_raster(axes: "Axes", run: Run, recording: Recording) -> None:
         spikes = values.within(run.window)
         rate = hertz_text(run.rate_hz(spikes.total, neurons, len(run.window)))
         canvas.heading(axes, name, f"{spikes.text}, {rate}")
-        crowding = len(spikes.steps) / (min(neurons, _ROWS) * min(len(run.window), _COLUMNS))
-        has_counts = (spikes.counts != 1).any() and len(run.window) <= _COLUMNS and neurons <= _ROWS
-        is_smear = crowding > 0.5 and (len(run.window) > _COLUMNS or neurons > _ROWS)
-        if len(spikes.steps) > _MOST_MARKS or has_counts or is_smear:
+        if as_image:
             _image(axes, run, recording)
         else:
             _marks(axes, run, spikes, start, neurons, canvas.BLUE if is_input else canvas.INK)
@@ -63,7 +74,7 @@ def _marks(axes: "Axes", run: Run, spikes: Spikes, start: int, neurons: int, col
         width = 1.2 if count < 60 * neurons else 0.6
         axes.plot(times.repeat(3), strokes, linewidth=width, solid_capstyle="butt", **style)
     else:
-        size = float(np.clip(130 / count**0.5, 0.9, 2.5))
+        size = float(np.clip(70 / count**0.5, 1, 2.5))
         axes.plot(times, rows, "o", markersize=size, markeredgewidth=0, **style)
 
 
@@ -80,7 +91,8 @@ def _image(axes: "Axes", run: Run, recording: Recording) -> None:
     left, bottom = steps.whole.start * run.dt_ms, recording.probe.start - 0.5
     right, upper = left + cells.shape[1] * steps.width * run.dt_ms, bottom + len(cells) * neurons.width
     axes.imshow(
-        cells,
+        # Repeated, so that the smoothing which a crowded axis needs does not blur the other one.
+        cells.repeat(-(-2 * _ROWS // len(cells)), 0).repeat(-(-2 * _COLUMNS // cells.shape[1]), 1),
         "RdBu_r" if is_signed else "bone_r" if is_spikes else "Blues",
         vmin=-top * is_signed,
         vmax=top,

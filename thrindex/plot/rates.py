@@ -34,10 +34,11 @@ def plot_rates(title: str, runs: Sequence[Run], names: Sequence[str], every: Seq
         found = [(run, colour, _spikes(run, name)) for run, colour in zip(runs, canvas.COLOURS, strict=False)]
         seen = [(run, colour, spikes) for run, colour, spikes in found if spikes is not None]
         bins = int(np.clip(len(seen[0][2].steps) / _SPIKES_PER_BIN, _LEAST_BINS, _MOST_BINS))
-        bins = min(bins, *(len(run.window) for run, _, _ in seen))
+        coarse = max(runs, key=lambda run: run.dt_ms)
+        bin_ms = Bins.of(coarse.window, bins).width * coarse.dt_ms
         rates, entries = [], []
         for run, colour, spikes in seen:
-            steps, neurons = Bins.of(run.window, bins), run.recordings[name].neurons
+            steps, neurons = Bins(run.window, round(bin_ms / run.dt_ms)), run.recordings[name].neurons
             means = cell_means(spikes, steps, Bins.of(range(neurons), 1))[0]
             line = course.stairs(
                 run.rate_hz(means, 1, 1), steps.edges * run.dt_ms, baseline=None, color=colour
@@ -70,7 +71,7 @@ def _by_neuron(axes: "Axes", rates: Sequence[Array], start: int, one_spike_hz: f
         for number, each in enumerate(rates):
             places = start + np.arange(len(each)) - 0.4 + (number + 0.5) * width
             axes.bar(places, each, width, color=canvas.COLOURS[number])
-        axes.set(xlabel="neuron", ylabel="rate (Hz)", xlim=(start - 1, start + max(map(len, rates))))
+        axes.set(xlabel="neuron", ylabel="rate (Hz)", xlim=(start - 0.7, start + max(map(len, rates)) - 0.3))
         if not any(each.any() for each in rates):
             axes.set_ylim(0, 1)
         canvas.whole_ticks(axes.xaxis)
@@ -80,7 +81,7 @@ def _by_neuron(axes: "Axes", rates: Sequence[Array], start: int, one_spike_hz: f
     counts = Bins.of(range(min(round(least / one_spike_hz), 0), round(most / one_spike_hz) + 1), 40)
     edges = (counts.whole.start + np.arange(len(counts.edges)) * counts.width - 0.5) * one_spike_hz
     for each, colour in zip(rates, canvas.COLOURS, strict=False):
-        axes.stairs(np.histogram(each, edges)[0], edges, fill=True, color=colour, alpha=1 / len(rates))
+        axes.stairs(np.histogram(each, edges)[0], edges, fill=len(rates) == 1, color=colour)
     axes.set(xlabel="rate (Hz)", ylabel="neurons")
     canvas.whole_ticks(axes.yaxis, 4)
 

@@ -53,6 +53,9 @@ class Recording(NamedTuple):
     def neurons(self) -> int:
         return self.probe.stop - self.probe.start
 
+    def has(self, neuron: int) -> bool:
+        return self.probe.start <= neuron < self.probe.stop
+
 
 class Run(NamedTuple):
     network: Network
@@ -82,7 +85,7 @@ class Run(NamedTuple):
     def covering(self, probe: Probe, state: int | None, neuron: int) -> Recording | None:
         """A recording of another state, or of the spikes, that includes one neuron of the probe's layer."""
         for each in self.recordings.values():
-            if each.probe[:2] == (probe.layer, state) and each.probe.start <= neuron < each.probe.stop:
+            if each.probe[:2] == (probe.layer, state) and each.has(neuron):
                 return each
         return None
 

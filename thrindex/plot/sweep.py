@@ -26,16 +26,16 @@ def plot_sweep(rows: Rows) -> "Figure":
     rows = list(rows)
     steps, dt_ms, costs = (column(rows, name) for name in ("T", "dt_ms", "synaptic_ops"))
     accuracy = 100 * column(rows, "accuracy", is_fraction=True)
-    good = np.flatnonzero(~np.isnan(accuracy))
-    if not good.size:
+    good: list[int] = np.flatnonzero(~np.isnan(accuracy)).tolist()
+    if not good:
         causes = [str(row["error"]) for row in rows if not is_blank(row.get("error"))]
         raise error(Code.INPUT_VALUES, "no point of the sweep has an accuracy", cause="".join(causes[:1]))
-    if (wrong := good[~(steps[good] > 0)]).size:
+    if wrong := [n for n in good if not steps[n] > 0]:
         raise error(Code.INPUT_VALUES, f"row {wrong[0] + 1} has an accuracy, but no `T` above 0")
 
     names = [name for name in dict.fromkeys(name for row in rows for name in row) if name not in SWEEP]
-    settings = {name: {n: _text(rows[n].get(name)) for n in good.tolist()} for name in names}
-    settings["dt"] = {n: f"{dt_ms[n]:g} ms" for n in good.tolist()}
+    settings = {name: {n: _text(rows[n].get(name)) for n in good} for name in names}
+    settings["dt"] = {n: f"{dt_ms[n]:g} ms" for n in good}
     settings = {name: texts for name, texts in settings.items() if len(set(texts.values())) > 1}
     # A retimed model keeps its duration, so there dt and T are one thing.
     is_retimed = "dt" in settings and np.allclose(steps[good] * dt_ms[good], steps[good[0]] * dt_ms[good[0]])
@@ -80,6 +80,7 @@ def plot_sweep(rows: Rows) -> "Figure":
     if has_costs:
         from matplotlib.ticker import EngFormatter
 
+        line[1].locator_params(axis="x", nbins=5)
         _scale(line[1], costs[good][costs[good] >= 0])
         line[1].xaxis.set_major_formatter(EngFormatter())
         line[1].set_xlabel("synaptic operations per sample")
@@ -89,7 +90,8 @@ def plot_sweep(rows: Rows) -> "Figure":
 
 
 def _text(value: Any) -> str:
-    return "" if is_blank(value) else str(value).strip()
+    """Without the apostrophe that keeps a spreadsheet from taking `-60 mV` for a formula."""
+    return "" if is_blank(value) else str(value).strip().removeprefix("'")
 
 
 def _scale(axes: "Axes", values: Array) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from thrindex.plot import canvas
-from thrindex.plot.raster import draw_raster, share_colours
+from thrindex.plot.raster import draw_raster, needs_image, share_colours
 from thrindex.plot.recordings import Recording, Run, Spikes, build_text
 from thrindex.plot.traces import draw_trace, traced_neurons
 
@@ -33,12 +33,13 @@ def plot_timeline(title: str, runs: Sequence[Run], names: Sequence[str]) -> "Fig
     grid = canvas.panels(figure, len(rows), len(runs), sharex=True, height_ratios=heights)
     for row, line in zip(rows, grid, strict=True):
         found = [run.recordings.get(row.name) for run in runs]
+        as_image = any(each and needs_image(run, each) for run, each in zip(runs, found, strict=True))
         for run, recording, axes in zip(runs, found, line, strict=True):
-            if recording is None or (row.neuron is not None and row.neuron >= recording.probe.stop):
+            if recording is None or (row.neuron is not None and not recording.has(row.neuron)):
                 canvas.say(axes, "not recorded")
                 axes.set_yticks([])
             elif row.neuron is None:
-                draw_raster(axes, run, recording)
+                draw_raster(axes, run, recording, as_image)
             else:
                 draw_trace(axes, run, recording, row.neuron, has_legend=axes is line[-1])
         share_colours(line)

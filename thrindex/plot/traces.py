@@ -42,12 +42,18 @@ def draw_trace(axes: "Axes", run: Run, recording: Recording, neuron: int, has_le
     layer = run.network.layers[probe.layer]
     state, values = layer.states[probe.state], recording.values[:, neuron - probe.start].astype(np.float64)
     level, label = _threshold(run, recording, neuron)
-    size = max(abs(each).max() for each in (values, level) if each is not None)
+    size = max(abs(each[run.window]).max() for each in (values, level) if each is not None)
     scale, unit = _unit(float(size), state.dimension)
     draw_line(axes, run, values * scale, color=canvas.BLUE, gid="state")
     entries = []
     if level is not None:
-        style: dict[str, Any] = {"color": canvas.ORANGE, "linestyle": "--", "marker": "", "gid": "threshold"}
+        style: dict[str, Any] = {
+            "color": canvas.ORANGE,
+            "linestyle": "--",
+            "marker": "",
+            "zorder": 3,
+            "gid": "threshold",
+        }
         entries.append((draw_line(axes, run, level * scale, **style), label))
     remark = ""
     if (sent := run.covering(probe, None, neuron)) and isinstance(sent.values, Spikes):
@@ -55,9 +61,11 @@ def draw_trace(axes: "Axes", run: Run, recording: Recording, neuron: int, has_le
         own = spikes.only(spikes.neurons == neuron - sent.probe.start)
         remark, steps = own.text, own.steps
         # States are recorded after the reset, so a trace does not itself show where it reached the threshold.
-        heights = np.full(len(steps), values.max()) if level is None else level[steps]
-        style = {"color": canvas.INK, "markersize": 7, "gid": "spikes", "rasterized": len(steps) > 1000}
-        entries.append((axes.plot(steps * run.dt_ms, heights * scale, "|", **style)[0], "spike"))
+        above = axes.dataLim.y1 + 0.15 * axes.dataLim.height
+        heights = np.full(len(steps), above) if level is None else level[steps] * scale
+        style = {"color": canvas.INK, "markersize": 7 if len(steps) < 300 else 3, "gid": "spikes"}
+        style["rasterized"] = len(steps) > 1000
+        entries.append((axes.plot(steps * run.dt_ms, heights, "|", **style)[0], "spike"))
     place = ", ".join(map(str, np.unravel_index(neuron, layer.shape)))
     canvas.heading(axes, f"{layer.name}[{place}].{state.name}", remark)
     axes.set_ylabel(canvas.plain(state.name, 10) + f" ({unit})" * bool(unit))

@@ -48,9 +48,12 @@ def to_record(
             name if name in given else _traced(first, name, steps)
             for name in shown or spaced(usual, _TRACED_LAYERS)
         ]
-    senders = [layer.name for layer in first.layers if layer.spiking or kind != "rates"]
-    silent = {layer.name for layer in first.layers if layer.output is None}
-    senders = [name for name in senders if name not in silent]
+    senders = [
+        layer.name
+        for number, layer in enumerate(first.layers)
+        if layer.output is not None and number != first.output and (layer.spiking or kind != "rates")
+    ]
+    # The output is always kept. Rates give an overview of all layers.
     names = shown or given + (senders if kind == "rates" else spaced(senders, MOST_LAYERS - len(given) - 1))
     return shown, [
         [each for name in names for each in _with_companions(network, name, network is first)]
@@ -111,22 +114,26 @@ def run_of(
     recordings = [
         Recording(name, trace.probe, _values(network, trace, sample)) for name, trace in traces.items()
     ]
-    recordings.sort(key=lambda each: (each.probe.layer, each.probe.state is not None))
+    recordings.sort(
+        key=lambda each: (each.probe.layer == network.output, each.probe.layer, each.probe.state is not None)
+    )
     return Run(network, {each.name: each for each in recordings}, sample if output.samples > 1 else None)
 
 
 def _values(network: Network, trace: Trace, sample: int) -> Spikes | Array:
-    if trace.is_sparse:
-        limits.require_memory(
-            int(64 * min(abs(trace.total), trace.samples * trace.steps * trace.neurons)),
-            "listing the spikes to plot",
-            fix="record a slice such as `[0:1000]`, or run fewer steps or samples",
-        )
+    if trace.is_mostly_silent:
+        _require_room(abs(trace.total))
         events = trace.events
         part = slice(*np.searchsorted(events.sample, [sample, sample + 1]))
         return Spikes(events.step[part], events.neuron[part], events.count_[part])
     values: Array = trace.dense[sample]
     if trace.probe.state is not None or not network.source(trace.probe.layer).spiking:
         return values
+    _require_room(int(np.count_nonzero(values)))
     steps, neurons = np.nonzero(values)
     return Spikes(steps, neurons, values[steps, neurons])
+
+
+def _require_room(spikes: float) -> None:
+    fix = "show a slice such as `[0:1000]`, or run fewer steps"
+    limits.require_memory(int(64 * spikes), f"plotting {spikes:,.0f} spikes", fix=fix)
