@@ -90,7 +90,7 @@ class _Headed(Table):
     """Its separator is the header's, since the rows may be mostly messages that hold other ones."""
 
     def _split(self, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
-        head = [line for line in islice(lines, 100)]
+        head = list(islice(lines, 100))
         found = (each for line in head for each in ",;\t|" if _header(line.replace('"', "").split(each)))
         self._delimiter = next(found, self._delimiter)
         return super()._split(chain(head, lines))
