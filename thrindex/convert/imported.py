@@ -10,7 +10,7 @@ import numpy as np
 from thrindex.compiler import compile_model
 from thrindex.model import Model
 from thrindex.numerics.arrays import Array
-from thrindex.storage.files import writing
+from thrindex.storage.files import in_temporary_files, writing
 
 
 class Imported(NamedTuple):
@@ -22,7 +22,7 @@ class Imported(NamedTuple):
 
     def compile(self, name: str, defines: Mapping[str, Any] | None = None) -> Model:
         """Nothing is left on disk. `name` is what diagnostics call the source."""
-        with tempfile.TemporaryDirectory() as folder:
+        with in_temporary_files(), tempfile.TemporaryDirectory() as folder:
             for file, array in self.arrays.items():
                 np.save(Path(folder, file), array)
             model = compile_model(Path(folder, Path(name).name), defines or {}, self.text)

@@ -12,7 +12,7 @@ from thrindex.data.options import Options
 from thrindex.data.records import Record, Request
 from thrindex.diagnostics import Code, counted, error, listed
 from thrindex.ir.design import Input
-from thrindex.storage.files import reading
+from thrindex.storage.files import in_temporary_files, reading
 
 
 class Found(NamedTuple):
@@ -75,9 +75,10 @@ class Source:
 
         start = pipe.read(256)
         suffix = readers.signed_as(start) or ("" if b"\0" in start else "csv")
-        handle, name = tempfile.mkstemp(f".{suffix}")
-        weakref.finalize(self, os.unlink, name)
-        with open(handle, "wb") as file:
-            file.write(start)
-            shutil.copyfileobj(pipe, file)
+        with in_temporary_files():
+            handle, name = tempfile.mkstemp(f".{suffix}")
+            weakref.finalize(self, os.unlink, name)
+            with open(handle, "wb") as file:
+                file.write(start)
+                shutil.copyfileobj(pipe, file)
         return Path(name)

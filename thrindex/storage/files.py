@@ -57,6 +57,15 @@ def writing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
         raise error(Code.UNWRITABLE, f"cannot write `{path}`", cause=_reason(fault)) from None
 
 
+@contextmanager
+def in_temporary_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as fault:
+        fix = "make room, or set `TMPDIR` to a folder that has some"
+        raise error(Code.UNWRITABLE, "cannot write a temporary file", cause=_reason(fault), fix=fix) from None
+
+
 def refuse_overwriting(output: Path, read: Iterable[Path]) -> None:
     if output.is_file() and any(path.is_file() and output.samefile(path) for path in read):
         raise error(
