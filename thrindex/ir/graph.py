@@ -76,7 +76,8 @@ SET_UP = {
     "propagator": "*>a",  # a square matrix A dt by rows; attr: row, column, and 0 for exp or 1 for its mean
 }
 SIGNATURES = ELEMENTWISE | RUN_TIME | DRAWS | SET_UP | {"coefficient": ">a"}  # attr: the coefficient
-_TRACKED = frozenset({*RUN_TIME, *DRAWS, "dt", "step", "parameter", "tensor", "learn"})
+_OWN_USES = {op: frozenset({op}) for op in (*RUN_TIME, *DRAWS, "dt", "step", "parameter", "tensor", "learn")}
+_NO_USES: frozenset[str] = frozenset()
 
 
 class Builder:
@@ -125,7 +126,10 @@ class Builder:
         return [copies[root] for root in roots]
 
     def _append(self, node: Node) -> int:
-        uses = (_TRACKED & {node.op}).union(*(self._uses[arg] for arg in node.args))
+        uses = _OWN_USES.get(node.op, _NO_USES)
+        for arg in node.args:
+            if not self._uses[arg] <= uses:
+                uses |= self._uses[arg]
         if node.op == "reshape":  # Reshaping a draw makes it, and gives a plain array.
             uses = uses.difference(DRAWS)
         self._known.setdefault(node[:-1], len(self.nodes))
