@@ -1,5 +1,6 @@
 """From LLVM IR to machine code in this process, by way of the cache."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -10,6 +11,13 @@ import llvmlite.binding as llvm
 
 from thrindex.codegen.cpu import Cpu
 from thrindex.storage.cache import cached, fingerprint
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread is inside LLVM would wait for its lock for ever.
+    _lock = llvm.ffi.lib._lock._lock
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
+    )
 
 
 class Library:
