@@ -96,7 +96,7 @@ def choose_platform(triple: str = "", cpu: str = "", features: str = "", abi: st
         cpu,
         llvm.get_object_format(triple),
         8 if family.endswith("64") else 4,
-        64 if "zmm" in trial else 32 if "ymm" in trial else 16,
+        64 if "%zmm" in trial else 32 if "%ymm" in trial else 16,
         tuple(root for root in ("sqrtf", "sqrt") if re.search(rf"\s(bl?|call|tail)\s+_?{root}\b", trial)),
     )
 
