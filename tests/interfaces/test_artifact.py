@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import pickle
 import random
 import zipfile
 
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 import thrindex
-from thrindex.artifact.archive import network_digest
+from thrindex.artifact.archive import network_digest, read_artifact
 
 
 @pytest.fixture
@@ -80,15 +81,17 @@ def test_it_keeps_the_model_as_authored(artifact):
     assert network_digest(lower(loaded.design)) == network_digest(loaded.network)
 
 
-def test_any_one_byte_changed_is_refused_or_leaves_the_same_model(artifact, model):
+def test_any_one_byte_changed_is_refused_or_leaves_the_same_model(artifact):
     original, chooser, codes = artifact.read_bytes(), random.Random(0), set()
+    expected = pickle.dumps(read_artifact(artifact))
     directory = original.index(b"PK\x01\x02")
-    for position in [*range(64), *range(directory, len(original)), *chooser.sample(range(directory), 500)]:
+    for position in [*range(64), *range(directory, len(original)), *chooser.sample(range(directory), 1000)]:
         altered = bytearray(original)
         altered[position] ^= chooser.randrange(1, 256)
         artifact.write_bytes(altered)
         try:
-            assert network_digest(thrindex.load(artifact).network) == network_digest(model.network)
+            loaded = thrindex.load(artifact)
+            assert pickle.dumps((loaded.design, loaded.network)) == expected
         except thrindex.Error as fault:
             codes.add(fault.code)
     assert codes == {"E0009"}
@@ -132,6 +135,7 @@ def test_unknown_formats_and_missing_files(artifact):
         (lambda links: links[1]["pattern"]["starts"], lambda array: array[::-1]),
         (lambda links: links[0]["delays"], lambda array: array * 2),
         (lambda links: links[0]["weights"], np.transpose),
+        (lambda links: links[0]["weights"], lambda array: array.astype(">f4")),
         (lambda links: links[0]["weights"], lambda array: array * np.nan),
         (lambda links: links[0]["weights"], lambda array: array.astype(object)),
     ],
@@ -142,6 +146,53 @@ def test_a_sealed_but_inconsistent_tensor_is_refused(artifact, find, change):
         lambda manifest, entries: edit_tensor(entries, find(manifest["resolved"]["connections"]), change),
     )
     assert code_of(artifact) == "E0023"
+
+
+def first(records, **fields):
+    return next(each for each in records if fields.items() <= each.items())
+
+
+def appended(design, *nodes):
+    """The weights of the first connection become the last of these nodes, whose `args` count back."""
+    for node in nodes:
+        args = [len(design["graph"]) + back for back in node.get("args", [])]
+        design["graph"].append({"type": "real", **node, "args": args})
+    design["connections"][0]["weights"]["value"] = len(design["graph"]) - 1
+
+
+ONE, TABLE = {"op": "const", "attr": [1, 1]}, {"op": "tensor", "attr": [0]}
+INCONSISTENT = {
+    "impossible attributes": lambda d, _: first(d["graph"], op="normal").update(attr=[]),
+    "cannot stand there": lambda d, _: appended(d, {"op": "time"}),
+    "has no possible shape": lambda d, _: appended(d, TABLE, {"op": "reshape", "args": [-1], "attr": [7]}),
+    "no possible shape": lambda d, _: appended(d, TABLE, {"op": "index", "args": [-1], "attr": [4, 0, 0]}),
+    "possible shape": lambda d, _: appended(d, {"op": "range", "type": "int", "attr": [0, 2**40, 1]}, ONE),
+    "the weights of connection 0 has the wrong shape": lambda d, _: appended(d, TABLE),
+    "names a missing tensor": lambda d, _: d["tensors"].clear(),
+    "reaches outside `hidden`": lambda d, _: d["connections"][2]["source"].update(start=41),
+    "names no port": lambda d, _: d["connections"][1].update(port=1),
+    "names no layer": lambda d, _: d["connections"][1]["target"].update(layer=-1),
+    "is impossible": lambda d, _: d["connections"][1]["pattern"].update(site=-1),
+    "parameters of its neuron": lambda d, _: d["layers"][1]["arguments"][0].update(name="other"),
+    "sets a state that it lacks": lambda d, _: d["neurons"][0]["blocks"][0]["statements"][0].update(state=-1),
+    "cannot use node 0": lambda d, _: d["neurons"][0]["blocks"][1].update(condition=0),
+    "sends twice": lambda d, _: d["neurons"][0]["blocks"].extend(d["neurons"][0]["blocks"]),
+    "the seed": lambda d, _: d.update(seed=-1),
+    "`batch_size` must be": lambda d, _: d.update(recipe={"batch_size": 0}),
+    "not the one that was resolved": lambda d, _: d["connections"].pop(),
+    "the one that was resolved": lambda d, _: d.update(steps=99),
+    "a name that is not one": lambda _, n: n.update(name="M */ int x; /*"),
+    "surrogates not allowed": lambda _, n: n.update(advisories=["\ud800"]),
+    "of a sensible size": lambda _, n: n["layers"][0]["states"][0].update(dimension={"s": 10**400}),
+    "target `t` is impossible": lambda _, n: n.update(target={"name": "t", "weight_bits": 0}),
+}
+
+
+@pytest.mark.parametrize("words", INCONSISTENT)
+def test_what_only_another_build_would_read_is_checked_too(artifact, words):
+    rewrite(artifact, lambda manifest, _: INCONSISTENT[words](manifest["model"], manifest["resolved"]))
+    with pytest.raises(thrindex.Error, match=f"(?s)E0023.*{words}"):
+        thrindex.load(artifact)
 
 
 def test_a_sealed_manifest_with_any_field_changed_is_refused_or_runs_alike_in_both_back_ends(artifact):

@@ -1,15 +1,10 @@
 """Seeded programs, most of them wrong: mutations of good ones, and expressions grown at random.
 
-For a long search, run `python tests/language/program_fuzzer.py FIRST_SEED COUNT`.
+`tests/hardening/fuzz.py` runs a long search.
 """
 
 import random
 import re
-import sys
-import tempfile
-import time
-import warnings
-from pathlib import Path
 
 import numpy as np
 
@@ -134,14 +129,21 @@ def program(seed):
     return _mutated(rng) if seed % 4 == 0 else _generated(rng)
 
 
-def outcome(text, folder):
-    """The first error's code, or None if the program compiles. Anything else that goes wrong is raised."""
+def compiled(text, folder):
+    """A source is never blamed on the compiler's own verifier."""
     try:
-        with warnings.catch_warnings(action="error"):
-            thrindex.compile(folder / "fuzzed.thr", text=text)
+        return thrindex.compile(folder / "fuzzed.thr", text=text)
     except thrindex.Error as fault:
         assert str(fault).startswith(("error[", "warning["))
         assert all(each.code != Code.INCONSISTENT for each in fault.diagnostics), str(fault)
+        raise
+
+
+def outcome(text, folder):
+    """The first error's code, or None if the program compiles. Anything else that goes wrong is raised."""
+    try:
+        compiled(text, folder)
+    except thrindex.Error as fault:
         return fault.code
     return None
 
@@ -201,20 +203,3 @@ def _expression(rng, leaves, depth):
         "({})[:, {}]",
     ]
     return rng.choice(forms).format(inner(), inner(), inner())
-
-
-def _search(first, count):
-    with tempfile.TemporaryDirectory() as name:
-        write_arrays(Path(name))
-        for seed in range(first, first + count):
-            start = time.process_time()
-            try:
-                outcome(program(seed), Path(name))
-            except Exception as fault:
-                print(f"seed {seed}: {fault!r}", flush=True)
-            if time.process_time() - start > 2:
-                print(f"seed {seed}: slow", flush=True)
-
-
-if __name__ == "__main__":
-    _search(int(sys.argv[1]), int(sys.argv[2]))

@@ -53,6 +53,8 @@ AT_THE_LIMIT = [
     model(f"let a = {' + '.join('1' * 2000)}"),
     model(f"layer h: sum{[1] * limits.AXES}"),
     model("", T=limits.STEPS),
+    model("").replace("1 ms", "1 fs"),
+    model("").replace("1 ms", "1e9 s"),
     model(f"connect o -> o {{ weights = 1, delay = {limits.DELAY_STEPS} }}"),
     with_neuron(f"spike when true, refractory {limits.COUNT} steps"),
     equations(limits.COUPLED_STATES),
@@ -122,3 +124,10 @@ def test_what_memory_cannot_hold_is_refused_before_allocation(items, words, refu
     assert words in str(fault)
     assert "2.0 GiB" in str(fault)
     assert peak < 20 << 20
+
+
+@pytest.mark.parametrize("pattern", ["random(dt / 1 ms)", "pairs([0, 1], [1, 0] * floor(dt / 1 ms))"])
+def test_a_pattern_that_leaves_its_range_at_another_dt(pattern, tmp_path):
+    text = model(f"layer h: sum[2]\nconnect h -> h {{ pattern = {pattern}, weights = 1, delay = dt }}", T=2)
+    with pytest.raises(thrindex.Error, match="E0121"):
+        thrindex.compile(tmp_path / "m.thr", text=text, dt="2 ms")
