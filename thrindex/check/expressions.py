@@ -166,7 +166,8 @@ class Expressions:
     def _number(self, number: tree.Number) -> Value:
         typing, span = self.typing, number.span
         value, dimension, steps, is_int = quantity(number)
-        result = typing.constant(value, "int" if is_int else "real", span, dimension / TIME**steps)
+        unit = dimension / TIME**steps if steps else dimension
+        result = typing.constant(value, "int" if is_int else "real", span, unit)
         for _ in range(abs(steps)):
             self._need_dt(span)
             step = typing.leaf("step", "real", span, dimension=TIME)

@@ -222,7 +222,9 @@ def mismatch(wanted: str, value: Value, fix: str = "") -> Error:
 
 
 def sensible(dimension: Dimension, span: Span) -> Dimension:
-    if any(max(abs(power.numerator), power.denominator) > _MOST_POWER for power in dimension):
+    if dimension != ONE and any(
+        max(abs(power.numerator), power.denominator) > _MOST_POWER for power in dimension
+    ):
         raise error(
             Code.DIMENSION, "this power gives no sensible dimension", span, fix="divide by the unit first"
         )

@@ -30,7 +30,7 @@ from thrindex.editor.program import OpenProgram
 from thrindex.editor.vocabulary import PARAMETERS, WORDS, form, takes_word
 from thrindex.syntax import tree
 from thrindex.syntax.advice import FORMS
-from thrindex.syntax.units import UNIT_NAMES, quantity
+from thrindex.syntax.units import UNIT_NAMES, quantity_of
 
 Item = types.CompletionItem
 Kind = types.CompletionItemKind
@@ -107,7 +107,7 @@ def _keywords(*words: str) -> Iterator[Item]:
 
 def _units() -> Iterator[Item]:
     for unit in (*_USUAL_UNITS, *sorted(filter(str.isascii, UNIT_NAMES))):
-        yield Item(unit, kind=Kind.Unit, detail=quantity(tree.Number("1", unit, None)).dimension.name)  # type: ignore[arg-type]
+        yield Item(unit, kind=Kind.Unit, detail=quantity_of("1", unit).dimension.name)
 
 
 class _Completion:

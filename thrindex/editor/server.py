@@ -50,20 +50,20 @@ class Server(LanguageServer):
         return OpenProgram(self.files, document), document.offset(params.position)
 
     def folders(self) -> list[Path]:
-        return [path_of(uri) for uri in self.workspace.folders or [self.workspace.root_uri] if uri]
+        uris = [each.uri for each in self.workspace.folders.values()]
+        return [path_of(uri) for uri in uris or filter(None, [self.workspace.root_uri])]
 
     def diagnostics(self, document: Document) -> Sequence[Diagnostic]:
         memory = self._memories.get(document.uri) or Memory()
         return Draft(OpenProgram(self.files, document, strict=True), memory).finished()
 
-    def changed(self, uri: str | None = None) -> None:
+    def close(self, uri: str) -> None:
+        for each in (self.files.opened, self._memories, self._published):
+            each.pop(uri, None)
+        self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+
+    def recheck(self, uri: str | None = None) -> None:
         """Check the open files again, this one first: any of the others may import it."""
-        if uri and uri in self.workspace.text_documents:
-            self.files.write(uri, self.workspace.get_text_document(uri).source)
-        elif uri and self.files.opened.pop(uri, None):
-            self._memories.pop(uri, None)
-            self._published.pop(uri, None)
-            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
         if self._checking:
             self._checking.cancel()
         self._checking = asyncio.create_task(self._check_all(uri))
@@ -138,15 +138,22 @@ def _watch_files(params: types.InitializedParams) -> None:
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
 @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
-@server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+def _written(params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
+    uri = params.text_document.uri
+    server.files.write(uri, server.workspace.get_text_document(uri).source)
+    server.recheck(uri)
+
+
 @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
-def _document_changed(params: Any) -> None:
-    server.changed(params.text_document.uri)
+def _closed(params: types.DidCloseTextDocumentParams) -> None:
+    server.close(params.text_document.uri)
+    server.recheck()
 
 
+@server.feature(types.TEXT_DOCUMENT_DID_SAVE)
 @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
-def _files_changed(params: types.DidChangeWatchedFilesParams) -> None:
-    server.changed()
+def _files_changed(params: object) -> None:
+    server.recheck()
 
 
 @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([types.CodeActionKind.QuickFix]))

@@ -177,6 +177,8 @@ def _on_expression(stop: Stop) -> str:
         return 'a string stands in double quotes: "w.npy"'
     if found == "if" and ("(" in words or stop.after_value):
         return "write `if c then a else b`, in brackets if it is an operand"
+    if found == "=" and "==" in words:
+        return Fix("a comparison is written `==`", Edit("=", "=="))
     if "then" in words or "else" in words:
         return "a conditional has all three parts: `if c then a else b`"
     if found == "," and words == {")"}:
@@ -185,8 +187,6 @@ def _on_expression(stop: Stop) -> str:
         return ""
     if found in _COMPARISONS:
         return "comparisons do not chain; write `a < b and b < c`"
-    if found == "=" and "==" in words:
-        return Fix("a comparison is written `==`", Edit("=", "=="))
     if found == ".":
         return "values have no members; functions are called by their bare names, and paths are quoted"
     if found == "|":

@@ -1,10 +1,12 @@
 """What a number and its unit suffix mean. `grammar/thr.lark` lists the same prefixes and symbols."""
 
 import re
+from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
-from thrindex.diagnostics import Code, error
+from thrindex.diagnostics import Code, Error, Label, error
 from thrindex.ir.dimension import NAMED, ONE, PREFIXES, Dimension
 from thrindex.syntax.tree import Number
 
@@ -35,24 +37,32 @@ class Quantity(NamedTuple):
 
 
 def quantity(number: Number) -> Quantity:
-    digits, _, exponent = number.magnitude.lower().partition("e")
+    try:
+        return quantity_of(number.magnitude, number.unit)
+    except Error as fault:
+        raise Error(*(replace(each, labels=(Label(number.span),)) for each in fault.diagnostics)) from None
+
+
+@lru_cache(maxsize=1 << 12)
+def quantity_of(magnitude: str, unit: str) -> Quantity:
+    digits, _, exponent = magnitude.lower().partition("e")
     if len(digits) > _MOST_DIGITS or len(exponent) > 4 or abs(int(exponent or 0)) > _MOST_EXPONENT:
         cause = f"a number has at most {_MOST_DIGITS} digits, and an exponent within {_MOST_EXPONENT} of 0"
-        raise error(Code.OUT_OF_RANGE, "this number is beyond 64-bit floats", number.span, cause=cause)
-    value, dimension, steps = Fraction(number.magnitude), ONE, 0
-    for position, factor in enumerate(number.unit.split("/") if number.unit else ()):
+        raise error(Code.OUT_OF_RANGE, "this number is beyond 64-bit floats", cause=cause)
+    value, dimension, steps = Fraction(magnitude), ONE, 0
+    for position, factor in enumerate(unit.split("/") if unit else ()):
         name, _, written = factor.partition("^")
         power = Fraction(written[:8] or 1) * (-1 if position else 1)
         if abs(power) > 9 or len(written) > 8 or position > 8:
-            raise error(Code.OUT_OF_RANGE, f"the unit `{number.unit}` has too high a power", number.span)
+            raise error(Code.OUT_OF_RANGE, f"the unit `{unit}` has too high a power")
         scale, base = _UNITS.get(name, _UNITS["s"])
-        dimension *= base**power
+        dimension *= base ** (power.numerator if power.denominator == 1 else power)  # Ints are far quicker.
         value *= scale**power.numerator if power.denominator == 1 else Fraction(float(scale) ** float(power))
         if name not in _UNITS:
             if power.denominator != 1:
-                raise error(Code.DIMENSION, "`step` takes only whole powers", number.span, fix="use `sqrt`")
+                raise error(Code.DIMENSION, "`step` takes only whole powers", fix="use `sqrt`")
             steps += int(power)
-    is_int = not number.unit and number.magnitude.replace("_", "").isdigit() and value < 1 << 63
+    is_int = not unit and magnitude.replace("_", "").isdigit() and value < 1 << 63
     return Quantity(value, dimension, steps, is_int)
 
 
