@@ -27,7 +27,8 @@ CASES = {
     "product of few counts": ("spikes", "Show[9]", f"x[7:100] -> y {{ {DRAWN} }}"),
     "history of counts": ("spikes", "Show[40]", f"x -> y[2:] {{ {DRAWN}, delay = uniform(1, 32) }}"),
     "history of bits": ("spikes", "Show[33]", f"single[9:] -> y {{ {DRAWN}, delay = uniform(0, 6) }}"),
-    "masked spread": ("signal", "Show[70]", f"x[:90] -> y {{ {DRAWN}, delay = uniform(2, 6) }}"),
+    "masked spread": ("signal", "Show[70]", f"x[:90] -> y {{ {DRAWN}, delay = uniform(2, 10) }}"),
+    "stacked spread": ("signal", "Show[140]", f"x[9:200] -> y[5:] {{ {DRAWN}, delay = uniform(0, 2) }}"),
     "tally of bytes": ("spikes", "Show[70]", "single -> y[3:] { pattern = random(0.2), weights = -0.1 }"),
     "tally of words": (
         "spikes",
@@ -50,33 +51,34 @@ def activity(kind, random):
     return x * random.integers(1, np.array([2, 2, 2, 2, 5, 256])[:, None, None], x.shape)
 
 
-def assert_same(model, x, **options):
-    found, expected = model.run(x, **options), model.run(x, backend="interpreter", **options)
+def assert_same(found, expected):
     assert found.raster.tobytes() == expected.raster.tobytes()
     assert np.array_equal(found.synaptic_ops, expected.synaptic_ops)
     for name, array in expected.recorded.items():
         assert found.recorded[name].tobytes() == array.tobytes()
-    return expected
 
 
-def check(name, level, precision, build, monkeypatch):
-    monkeypatch.setenv("THRINDEX_CPU", level)
+def check(name, levels, precision, build, monkeypatch):
     kind, neuron, connection = CASES[name]
-    model = build(MODEL.format(kind=kind, neuron=neuron, connection=connection, precision=precision))
-    record = () if neuron.startswith("Show") else "y.v"
-    assert assert_same(model, activity(kind, np.random.default_rng(0)), record=record).raster.any()
+    text = MODEL.format(kind=kind, neuron=neuron, connection=connection, precision=precision)
+    x, record = activity(kind, np.random.default_rng(0)), () if neuron.startswith("Show") else "y.v"
+    expected = build(text).run(x, record=record, backend="interpreter")
+    assert expected.raster.any()
+    for level in levels:
+        monkeypatch.setenv("THRINDEX_CPU", level)
+        assert_same(build(text).run(x, record=record), expected)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_kernel_at_every_density(name, build, monkeypatch):
-    check(name, LEVELS[0], "f32", build, monkeypatch)
+    check(name, LEVELS[:1], "f32", build, monkeypatch)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize(("level", "precision"), [(a, b) for a in LEVELS for b in ("f32", "f64")][1:])
-def test_a_kernel_on_every_processor(name, level, precision, build, monkeypatch):
-    check(name, level, precision, build, monkeypatch)
+@pytest.mark.parametrize("precision", ["f32", "f64"])
+def test_a_kernel_on_every_processor(name, precision, build, monkeypatch):
+    check(name, LEVELS, precision, build, monkeypatch)
 
 
 @pytest.mark.parametrize("period", [3, 300])
@@ -90,11 +92,12 @@ def test_a_wide_circuit_and_its_narrow_counter(period, build):
             output y: Cell[9000]
             connect y[70:8300] -> y {{ pattern = fixed_indegree(5), weights = -0.01, delay = dt }}
         }}""")
-    raster = assert_same(model, None).raster
+    expected = model.run(backend="interpreter")
+    assert_same(model.run(), expected)
     first, second = model.stream(), model.stream(backend="interpreter")
     first.feed(25)
     second.restore(first.save())
-    assert np.array_equal(second.feed(35), raster[25:]) and raster.any()
+    assert np.array_equal(second.feed(35), expected.raster[25:]) and expected.raster.any()
 
 
 def test_a_stream_may_be_given_integers_that_a_run_never_reaches(build):

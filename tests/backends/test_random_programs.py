@@ -23,11 +23,13 @@ SMALL_LIMITS = (
     (sharing, "_RUN_NS", 0),
     (traces, "_WHOLE_BYTES", 0),
     (kernels, "_NEAREST_CACHE", 256),
+    (kernels, "_FAR", 0),
     (planner, "_NARROWED_FROM", 0),
     (layer, "_WIDE", 0),
     (hoist, "_FROM_SOURCES", 0),
 )
 """With these, small programs take the paths that are meant for large ones."""
+OPTIONAL = ("chunk_words", "product", "window", "stack", "delays", "fetched_lines", "staging", "each")
 
 
 def outcome(model, program, **options):
@@ -91,7 +93,20 @@ def test_every_level(seed, tmp_path, monkeypatch):
     check(seed, LEVELS, tmp_path, monkeypatch)
 
 
-def test_the_programs_cover_every_step_operation_method_and_kernel(tmp_path):
+def ways_of(routine):
+    """The kernels and the optional paths that a layer's routine has."""
+    ways = {state.element for state in routine.states}
+    ways |= {name for name in ("thresholds", "short") if getattr(routine, name)}
+    ways |= {"hoisted"} if not routine.is_checked else set()
+    for kernel in (link.kernel for link in routine.links):
+        ways.add(type(kernel))
+        ways |= {name for name in OPTIONAL if getattr(kernel, name, None)}
+    return ways
+
+
+def test_the_programs_cover_every_step_operation_method_and_kernel(tmp_path, monkeypatch):
+    for module, name, value in SMALL_LIMITS:
+        monkeypatch.setattr(module, name, value)
     operations, methods, found = set(), set(), set()
     for seed in range(QUICK):
         model = thrindex.compile(tmp_path / "random.thr", text=Program(seed, tmp_path).text)
@@ -104,11 +119,8 @@ def test_the_programs_cover_every_step_operation_method_and_kernel(tmp_path):
             getattr(block, "method", None) for neuron in model.design.neurons for block in neuron.blocks
         }
         routines = Planner(model.network, [], 64, False).program.routines
-        links = [
-            link for routine in routines if isinstance(routine, plan.StepLayer) for link in routine.links
-        ]
-        found |= {type(link.kernel) for link in links}
+        found.update(*(ways_of(each) for each in routines if isinstance(each, plan.StepLayer)))
     only_at_compile_time = {"range", "reshape", "transpose", "index", "take", "propagator"}
     assert set(SIGNATURES) - operations <= only_at_compile_time
     assert methods >= {"exact", "euler", "exponential_euler", "rk4"}
-    assert found == set(plan.Kernel.__args__)
+    assert found >= {*plan.Kernel.__args__, *OPTIONAL, "u8", "u16", "i32", "thresholds", "short", "hoisted"}

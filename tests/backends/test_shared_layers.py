@@ -16,7 +16,7 @@ CIRCUIT = """neuron Cell(growth = 1) {
     update { v = 0.9 * v + x + 0.11, w *= growth }, spike when v > 1 { v = 0 }
 }
 model Circuit {
-    dt = 1 ms, T = 250
+    dt = 1 ms, T = 500
     param size = 40000, param growth = 1
     layer few: Cell[10]
     output net: Cell[size](growth = growth ^ (range(size) / size))

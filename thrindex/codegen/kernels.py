@@ -21,6 +21,8 @@ _FAR = 1 << 20
 """Bytes, beyond which an array is unlikely to be in a core's own caches."""
 _LISTING_COST, _SMALL_PRODUCT = 60, 400
 """In additions of a vector: listing a step's events, and the largest product made of spikes."""
+_MOST_STACKED, _STACK_BYTES = 6, 256 << 20
+"""The most delays of a signal that get a matrix each, and the most room for those."""
 _CHUNKED_FROM = 8
 """The steps in a call from which rows of weights are used often enough to keep them near."""
 _UNROLLED_TAPS = 25
@@ -162,16 +164,17 @@ class LinkPlanner:
         vectors, is_deep = width // tiling.lanes, tiling.depth >= _CHUNKED_FROM
         if is_deep and vectors >= tiling.widest // 2 and sources * row_bytes > 2 * _NEAREST_CACHE:
             chunk_words = max(_NEAREST_CACHE // (plan.WORD * row_bytes), 1)
-        product = self._product(vectors) if is_deep else None
+        product = self._product(chunk_words * plan.WORD) if is_deep else None
         fitting = 1 if chunk_words else min(STEPS_TOGETHER, tiling.depth, tiling.widest // vectors)
         together = 1 << (max(fitting, 1).bit_length() - 1)
         rows = tiling.depth + (product.steps if product else 0) if product or chunk_words else together
         events, sums = self._events(marked=bool(chunk_words)), self._private(rows * row_bytes)
         return plan.Rows(events, self.slots.add(weights), *strides, together, sums, chunk_words, product)
 
-    def _product(self, vectors: int) -> plan.Product | None:
+    def _product(self, chunk: int) -> plan.Product | None:
         """For a signal, and for so few sources that listing their events would take most of the time."""
         tiling, frames, sources = self.tiling, self.source.frames, self.connection.source.size
+        vectors = tiling.width // tiling.lanes
         is_real = frames.element in ("f32", "f64")
         whole = sources * vectors * tiling.tiles  # Additions in a step, of which a cycle takes two.
         if whole > _SMALL_PRODUCT and not (is_real and frames.flags is None):
@@ -182,9 +185,9 @@ class LinkPlanner:
         steps = min(range(most, most * 2 // 3 - 1, -1), key=lambda each: round_up(length, each))
         share = (1 - _LISTING_COST / whole) * vectors / (1.2 * vectors + 2)
         room = (tiling.depth + steps) * round_up(sources, tiling.lanes) * self.connection.weights.itemsize
-        return plan.Product(
-            steps, across, max(int(20 * share), 0) * 5, None if is_real else self._private(room)
-        )
+        amounts = None if is_real else self._private(room)
+        zeros = self.slots.add(np.zeros(sources, self.connection.weights.dtype))
+        return plan.Product(steps, across, max(int(20 * share), 0) * 5, amounts, zeros, chunk)
 
     def _each_synapse(self, array: Array, width: int) -> Array:
         shape = synapse_shape(self.connection)
@@ -198,8 +201,9 @@ class LinkPlanner:
         )
 
     def _spread(self) -> plan.Spread:
-        pending, width = self._pending(), self.tiling.width
-        connection, tiling = self.connection, self.tiling
+        connection, tiling, width = self.connection, self.tiling, self.tiling.width
+        stack = self._stack()
+        pending = self._pending(spare_rows=stack.product.steps if stack else 0)
         delays = (
             self.spread + 1
             if self.spread < tiling.spare_vectors * 3 // 2 and tiling.vector_bytes >= 32
@@ -212,8 +216,30 @@ class LinkPlanner:
             offsets += np.arange(width, dtype=np.int32)
         across = max(tiling.spare_vectors * 3 // 2 // max(delays, 1), 1) * tiling.lanes
         return plan.Spread(
-            self._events(), self._weight_each(width), self.slots.add(offsets), pending, delays, across
+            self._events(), self._weight_each(width), self.slots.add(offsets), pending, delays, across, stack
         )
+
+    def _stack(self) -> plan.Stack | None:
+        connection, tiling, frames = self.connection, self.tiling, self.source.frames
+        is_signal = frames.element in ("f32", "f64") and frames.flags is None
+        size = self.extent * connection.source.size * (self.spread + 1) * connection.weights.itemsize
+        if (
+            not is_signal
+            or tiling.depth < _CHUNKED_FROM
+            or tiling.vector_bytes < 32
+            or self.spread >= _MOST_STACKED
+            or size > _STACK_BYTES
+        ):
+            return None
+        product = self._product(max(_NEAREST_CACHE // (tiling.width * connection.weights.itemsize), 1))
+        matrices = [
+            self._each_synapse(np.where(connection.delays == delay, connection.weights, 0), tiling.width)
+            for delay in range(connection.max_delay, connection.min_delay - 1, -1)
+        ]
+        stacked = aligned_zeros(
+            (len(matrices[0]), len(matrices), *matrices[0].shape[1:]), connection.weights.dtype
+        )
+        return product and plan.Stack(self.slots.add(np.stack(matrices, axis=1, out=stacked)), product)
 
     def _history(self) -> plan.History:
         connection, lanes, group = self.connection, self.tiling.lanes, max(self.tiling.spare_vectors, 8)

@@ -117,6 +117,17 @@ class Product(NamedTuple):
     """Of the sources and steps, those with an event from which it is the quicker. If 0, nothing is listed."""
     amounts: Slot | None
     """What was sent at each step as reals, if the frames hold something else."""
+    zeros: Slot
+    """One for each source."""
+    chunk: int
+    """The sources whose rows fit the nearest cache; 0 if all do."""
+
+
+class Stack(NamedTuple):
+    """A matrix for each delay, the longest first, as `[tile, delay, source, target in the tile]`."""
+
+    weights: Slot
+    product: Product
 
 
 class Spread(NamedTuple):
@@ -131,6 +142,7 @@ class Spread(NamedTuple):
     """How many there may be, if they are few enough for a vector of sums each; otherwise 0."""
     across: int
     """The targets whose sums then stay in registers together."""
+    stack: Stack | None
 
 
 class History(NamedTuple):

@@ -13,7 +13,7 @@ STEPS_TOGETHER = 4
 """The most steps that a tile sums side by side."""
 TILE_VECTORS = 8
 """The most in a tile whose sums stay in registers."""
-PLAIN_TILE = 512
+PLAIN_TILE = 1024
 """Neurons in a tile that needs no registers."""
 _SUM_REGISTERS = {64: 16, 32: 8, 16: 8}
 """By their size in bytes, the vector registers that may hold sums: half of those that there are."""

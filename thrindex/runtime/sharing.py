@@ -13,19 +13,19 @@ from thrindex.ir.synapses import synapse_count
 
 _PART_NS = 1500
 """The least work that is worth handing to another thread."""
-_RUN_NS = 1_000_000
+_RUN_NS = 4_000_000
 """The least, in a whole sample, that is worth starting threads for."""
 _BLOCK_STEPS = 32
 """About how many a layer outside a cycle takes at a time."""
-_NODE_NS, _DENSE_NS, _SCATTERED_NS = 0.006, 0.012, 0.4
+_NODE_NS, _DENSE_NS, _SCATTERED_NS = 0.006, 0.02, 0.3
 """For one node of one neuron's rule, for one synapse that adds as part of a vector, and for any other."""
-_SPIKES_PER_SECOND, _MOST_ACTIVE = 20, 0.02
-"""A low guess at a neuron's rate, and at the share of steps in which it fires."""
+_SPIKES_PER_SECOND, _MOST_ACTIVE = 50, 0.05
+"""A guess at a neuron's rate, and at the share of steps in which it fires."""
 _NAP_SECONDS = 0.001
 
 
 class Load(NamedTuple):
-    """A low guess at a layer's work."""
+    """A guess at a layer's work."""
 
     layer: int
     step_ns: float

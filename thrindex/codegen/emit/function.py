@@ -46,6 +46,10 @@ class Pointer:
         raw = self.function.builder.gep(self.raw, [offset], source_etype=TYPES[self._stored])
         return Pointer(self.function, raw, self.element, self._aligned)
 
+    def unless(self, condition: Term, other: "Pointer") -> "Pointer":
+        raw = self.function.builder.select(condition.raw, other.raw, self.raw)
+        return Pointer(self.function, raw, self.element, self._aligned)
+
     def of(self, element: str, aligned: bool = False) -> "Pointer":
         return Pointer(self.function, self.raw, element, aligned)
 

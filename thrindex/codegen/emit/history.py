@@ -14,8 +14,8 @@ from thrindex.numerics.term import Term, least, select
 
 _LIVE_STEPS = 3
 """Where an entry has a bit for each step at which any of its spikes could be due."""
-_ENTRY_COST = 10
-"""Delivering an entry to one vector takes as long as scattering to this many synapses."""
+_STEP_COST = 0.55
+"""Delivering an entry to one vector takes, for each step of its group, as long as scattering this many."""
 _FEW = 4
 """Up to this many steps are cheaper one at a time than as a group; in a group, they are skipped together."""
 
@@ -53,7 +53,9 @@ class HistoryKernel(PendingKernel):
             count * (history.spread + history.group) / ((steps + history.spread) * sources).to("f64")
         )
         entries = groups * sources * in_each_word / (in_each_word * 0.7 + 1)
-        return (events <= history.room) & (count * self.site.program.lanes <= entries * _ENTRY_COST)
+        return (events <= history.room) & (
+            count * self.site.program.lanes <= entries * (_STEP_COST * history.group)
+        )
 
     def _by_events(self) -> None:
         code, history, lanes = self.code, self.history, self.site.program.lanes

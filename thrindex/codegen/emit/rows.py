@@ -5,23 +5,21 @@ one of three ways, chosen by how many events it has. Each adds a target's arriva
 
 - With few, a step at a time, or a few side by side so that their additions overlap.
 - With more, a chunk of sources at a time through all the steps, so that its rows stay in the nearest cache.
-- With most of a signal not 0, or very few sources, as a matrix product. A product with 0 changes no sum.
+- With most of a signal not 0, or very few sources, as a matrix product.
 """
 
 from functools import partial, reduce
 
 from thrindex.codegen import plan
 from thrindex.codegen.emit.frames import Event, EventLists, Sent
-from thrindex.codegen.emit.function import Pointer, Variable
+from thrindex.codegen.emit.function import Index, Pointer, Variable
 from thrindex.codegen.emit.links import Kernel, Site
-from thrindex.codegen.memory import round_up
+from thrindex.codegen.emit.product import Multiplier, keep, resumed
 from thrindex.codegen.plan import WORD
 from thrindex.numerics.term import Term, least, select
 
 _EVENTS_PER_VISIT = 8
 """A step should find this many in a chunk, to be worth loading and storing its sums for."""
-_SAMPLED = 7
-"""One step in this many tells how dense a signal is."""
 
 
 class RowsKernel(Kernel):
@@ -35,45 +33,17 @@ class RowsKernel(Kernel):
         self.events, self.busy_steps = code.variable(0), code.variable(0)
         self.chunk_words, self.row_mask = code.variable(self.lists.words), code.variable(rows.together - 1)
         """The sums of a step are in the row `step & row_mask`, so a mask of -1 sums a block at once."""
-        self.is_product = code.variable(code.scalar.constant(0, "bool"))
+        self.multiplier = rows.product and Multiplier(self, rows.product)
         self.bytes_seen = None
         if link.source.frames.element == "u8" and site.layer.depth > 1:
             self.bytes_seen = code.variable(code.lanes(WORD // 4).constant(0, "i32"))
 
     def prepare(self) -> None:
-        code, product = self.code, self.rows.product
-        if product is None:
+        if self.multiplier:
+            self.multiplier.prepare(self._list)
+            self.row_mask.set(select(self.multiplier.is_chosen.get(), -1, self.row_mask.get()))
+        else:
             self._list()
-            return
-        if not product.from_percent:
-            self._convert(product)
-            return
-        sampled = code.variable(0)
-        with code.each(0, self.steps, _SAMPLED) as within:
-            self.sent(within).add_count(sampled)
-        most = (self.steps + (_SAMPLED - 1)).quot(_SAMPLED) * self.sources
-        self.is_product.set(
-            (sampled.get() * 100 >= most * product.from_percent) & (self.steps >= product.steps)
-        )
-        code.either(self.is_product.get(), partial(self._convert, product), self._list)
-
-    def _convert(self, product: plan.Product) -> None:
-        self.row_mask.set(self.code.index(-1))
-        if product.amounts is not None:
-            with (
-                self.code.each(0, self.steps) as within,
-                self.code.each(0, self.sources, self.vector.count) as first,
-            ):
-                sent = self.sent(within).frame.load(first, self.link.source.start, self.vector.count)
-                amounts = (
-                    select(sent, self.vector.constant(1, self.real), 0) if sent.dtype == "bool" else sent
-                )
-                self._amounts(product, within).store(amounts.to(self.real), first)
-
-    def _amounts(self, product: plan.Product, within: Term) -> Pointer:
-        if product.amounts is None:
-            return self.sent(within).frame.row + self.link.source.start
-        return self.code.slot(product.amounts, self.real) + within * round_up(self.sources, self.vector.count)
 
     def _list(self) -> None:
         super().prepare()
@@ -111,10 +81,15 @@ class RowsKernel(Kernel):
                 weighted()
 
         with code.when((within & self.row_mask.get()).eq(0)):
-            if rows.product and not rows.product.from_percent:
-                self._multiply(tile, rows.product)
-            elif rows.product:
-                code.either(self.is_product.get(), partial(self._multiply, tile, rows.product), by_events)
+            if multiplier := self.multiplier:
+                multiply = partial(
+                    multiplier.multiply,
+                    tile,
+                    rows.source_stride,
+                    lambda step, column: self.sums + step * self.width + column,
+                    True,
+                )
+                multiplier.either(multiply, by_events)
             else:
                 by_events()
 
@@ -125,10 +100,10 @@ class RowsKernel(Kernel):
         code, lists, rows = self.code, self.lists, self.rows
         if not rows.chunk_words:
             bounds = [(code.index(0), lists.counts.load(within + step)) for step in range(rows.together)]
-            sums = [self._resumed(self.sums, None, self.width) for _ in bounds]
+            sums = [resumed(self.vector, self._kept(0), None) for _ in bounds]
             self._add_rows(tile, within, bounds, sums, weighted)
             for step, each in enumerate(sums):
-                self._keep(self.sums + step * self.width, each)
+                keep(self._kept(step), each)
             return
         chunk, mask = self.chunk_words.get(), self.row_mask.get()
         stop = select(mask < 0, self.steps, within + 1)
@@ -137,10 +112,14 @@ class RowsKernel(Kernel):
             with code.each(within, stop) as now:
                 low, high = (lists.marks(now).load(each).to("i64") for each in (word, end))
                 with code.when((low < high) | word.eq(0)):
-                    kept = self.sums + (now & mask) * self.width
-                    totals = self._resumed(kept, word.ne(0), self.width)
+                    kept = self._kept(now & mask)
+                    totals = resumed(self.vector, kept, word.ne(0))
                     self._add_rows(tile, now, [(low, high)], [totals], weighted)
-                    self._keep(kept, totals)
+                    keep(kept, totals)
+
+    def _kept(self, row: Index) -> list[Pointer]:
+        start = self.sums + row * self.width
+        return [start + place for place in range(0, self.width, self.vector.count)]
 
     def _add_rows(
         self,
@@ -170,46 +149,3 @@ class RowsKernel(Kernel):
         for step, (_, high) in enumerate(bounds if len(bounds) > 1 else ()):
             with code.each(fewest, high) as number:
                 add_row(step, number)
-
-    def _multiply(self, tile: Pointer, product: plan.Product) -> None:
-        """The last steps may lie beyond the block. Their sums go to spare rows."""
-        code, lanes = self.code, self.vector.count
-        chunk = self.rows.chunk_words * WORD or self.sources
-        with code.each(0, self.sources, chunk) as first, code.each(0, self.steps, product.steps) as within:
-            frames = [self._amounts(product, within + step) for step in range(product.steps)]
-
-            def columns(column: Term, width: int) -> None:
-                kept = [self.sums + ((within + step) * self.width + column) for step in range(product.steps)]
-                sums = [self._resumed(each, first.ne(0), width) for each in kept]
-                with code.each(first, least(first + chunk, self.sources)) as number:
-                    row = tile + (number * self.rows.source_stride + column)
-                    if (
-                        self.rows.chunk_words
-                    ):  # Each group of steps asks for a different part of the next chunk.
-                        row.prefetch(
-                            chunk * self.rows.source_stride
-                            + (within.quot(product.steps) & (product.vectors - 1)) * lanes,
-                            level=2,
-                        )
-                    weights = [row.load(place, lanes) for place in range(0, width, lanes)]
-                    for frame, totals in zip(frames, sums, strict=True):
-                        amount = self.vector.broadcast(frame.load(number))
-                        for weight, total in zip(weights, totals, strict=True):
-                            total.set(total.get() + weight * amount)
-                for each, totals in zip(kept, sums, strict=True):
-                    self._keep(each, totals)
-
-            code.in_pieces(self.width, product.vectors * lanes, columns)
-
-    def _resumed(self, kept: Pointer, has_begun: Term | None, width: int) -> list[Variable]:
-        places = range(0, width, self.vector.count)
-        sums = [self.code.variable(self.vector.constant(0, self.real)) for _ in places]
-        if has_begun:
-            with self.code.when(has_begun):
-                for place, total in zip(places, sums, strict=True):
-                    total.set(kept.load(place, self.vector.count))
-        return sums
-
-    def _keep(self, kept: Pointer, sums: list[Variable]) -> None:
-        for place, total in enumerate(sums):
-            kept.store(total.get(), place * self.vector.count)

@@ -1,8 +1,11 @@
 """The kernels for all-to-all connections with a delay on each synapse, summed in order of emission."""
 
+from functools import partial
+
 from thrindex.codegen import plan
 from thrindex.codegen.emit.frames import EventLists, Sent
 from thrindex.codegen.emit.links import PendingKernel, Site, Values
+from thrindex.codegen.emit.product import Multiplier
 from thrindex.numerics.term import Term, select
 
 _UNROLL = 8
@@ -14,11 +17,41 @@ class SpreadKernel(PendingKernel):
         self.spread, self.weights = spread, Values(site.code, spread.weights, self.real)
         self.lists = EventLists(site.code, spread.events, link.source, site.program.can_compress)
         self.width, self.sources = site.layer.tile_width, link.source.stop - link.source.start
+        self.multiplier = spread.stack and Multiplier(self, spread.stack.product)
+
+    def prepare(self) -> None:
+        if self.multiplier:
+            self.multiplier.prepare(super().prepare)
+        else:
+            super().prepare()
 
     def prepare_step(self, within: Term, sent: Sent) -> None:
         self.lists.fill(within, sent)
 
     def start_step(self, offset: Term, within: Term) -> None:
+        if self.multiplier:
+            self.multiplier.either(
+                partial(self._multiply, offset, within), partial(self._by_events, offset, within)
+            )
+        else:
+            self._by_events(offset, within)
+
+    def _multiply(self, offset: Term, within: Term) -> None:
+        """A product for each delay. The longest goes first, since what it brings was sent first."""
+        code, stack, delays = self.code, self.spread.stack, self.spread.delays
+        assert stack and self.multiplier
+        with code.when(within.eq(0)), code.each(0, delays) as number:
+            weights = (
+                code.slot(stack.weights, self.real) + (offset * delays + number * self.width) * self.sources
+            )
+            self.multiplier.multiply(
+                weights,
+                self.width,
+                lambda step, column: self.place(self.row(step + (delays - 1) - number), offset + column),
+                False,
+            )
+
+    def _by_events(self, offset: Term, within: Term) -> None:
         if self.spread.delays:
             with self.code.when(self.lists.counts.load(within).ne(0)):
                 self.code.in_pieces(
