@@ -113,8 +113,9 @@ class Module(torch.nn.Module):  # type: ignore[misc]
             # It may be what another module made, so it need not be whole counts, and is not rebinned.
             network, declared = network._replace(retimed_from=None), declared._replace(spiking=False)
         given, is_batch = inputs.batch_of(array, network, declared)
-        is_capped = given.dtype.kind == "f" and declared.max_count is not None
-        return np.minimum(given, declared.max_count) if is_capped else given, is_batch
+        if given.dtype.kind == "f" and declared.max_count is not None:
+            given = np.minimum(given, declared.max_count)
+        return given, is_batch
 
     def __getstate__(self) -> dict[str, Any]:
         return {

@@ -41,7 +41,7 @@ def _each_synapse(
 
 
 def sum_lines(site: Site, vectors: int, lanes: int, tap_count: int, apart: int) -> None:
-    """The second tap is summed from the same loads as the first, and moved by a step when it is stored."""
+    """The second tap is summed from the same loads as the first, and moved by a step at the end."""
     code, (runs, taps, lines, sums) = site.code, site.given
     places, zero = range(0, vectors * lanes, lanes), code.lanes(lanes).constant(0, site.real)
     direction = 1 if apart > 0 else -1
@@ -56,15 +56,22 @@ def sum_lines(site: Site, vectors: int, lanes: int, tap_count: int, apart: int) 
                     total.set(multiply_add(vector, factor, total.get()))
         own = sums[runs.runs[number].load(0)] + row
         by_tap = [[pair[tap].get() for pair in totals] for tap in range(tap_count)]
-        found = dict(zip(places, by_tap[0], strict=True))
-        for second in by_tap[1:]:
-            picks = range(lanes * (apart > 0) - apart, lanes * (apart > 0) - apart + lanes)
-            for number, (low, high) in enumerate(pairwise([zero, *second, zero])):
-                moved = code.lanes(lanes).shuffle(low, high, picks) if lanes > 1 else (low, high)[picks[0]]
-                place = (number - (apart < 0)) * lanes
-                found[place] = found[place] + moved if place in found else moved
-        for place, total in found.items():
-            own.accumulate(total, place)
+        for place, vector in _joined(by_tap, apart).items():
+            own.accumulate(vector, place)
+
+
+def _joined(by_tap: list[list[Term]], apart: int) -> dict[int, Term]:
+    """The first tap's vectors plus the second's moved by `apart` lanes, by where each starts."""
+    machine, zero = lanes_of(by_tap[0][0]), by_tap[0][0].like(0)
+    lanes = machine.count
+    found = {number * lanes: vector for number, vector in enumerate(by_tap[0])}
+    first = lanes * (apart > 0) - apart
+    for second in by_tap[1:]:
+        for number, pair in enumerate(pairwise([zero, *second, zero])):
+            moved = machine.shuffle(*pair, range(first, first + lanes)) if lanes > 1 else pair[first]
+            place = (number - (apart < 0)) * lanes
+            found[place] = found[place] + moved if place in found else moved
+    return found
 
 
 def correlate_lines(site: Site, vectors: int, tap_count: int) -> None:
@@ -76,7 +83,8 @@ def correlate_lines(site: Site, vectors: int, tap_count: int) -> None:
             [(own + taps.samples * tap).load(place, lanes) for tap in range(tap_count)] for place in places
         ]
         with _each_synapse(site, runs.runs[number], taps, tap_count) as (line, shift, sums):
-            delayed, chains = lines[line] + (row - shift), []
+            delayed = lines[line] + (row - shift)
+            chains: list[list[Term]] = []
             for place, pair in zip(places, held, strict=True):
                 vector = delayed.load(place, lanes)
                 if len(chains) * tap_count < _CHAINS:
