@@ -9,6 +9,7 @@ import llvmlite.binding as llvm
 from llvmlite import ir
 
 from thrindex.codegen.emit.driver import emit_module
+from thrindex.codegen.memory import LINE
 from thrindex.codegen.planner import Planner
 from thrindex.codegen.standalone.backend import REPORT_FRAME, compile_for
 from thrindex.codegen.standalone.entry import Entries
@@ -21,8 +22,8 @@ from thrindex.ir.network import Network
 
 _CALL_BYTES = 16
 """What a call may push beyond the frame that LLVM reports."""
-_LEAF_BYTES = 128
-"""Room for x86-64's red zone, or for the frame of an arithmetic helper."""
+_LEAF_BYTES = LINE + 128
+"""Room to align a routine's frame, and for x86-64's red zone or the frame of an arithmetic helper."""
 
 
 class Sizes(NamedTuple):
@@ -60,6 +61,7 @@ def build_object(
     file = llvm.ObjectFileRef.from_data(content)
     code = sum(section.size() for section in file.sections() if section.is_text())
     stack = max(_stack(each, frames) for each in module.functions if each.linkage != "internal")
+    stack += 8 * len(interface.arrays)  # The caller may push them.
     if roots := [module.globals[name] for name in platform.missing_roots if name in module.globals]:
         stack += max(_stack(root, frames) for root in roots)
     sizes = Sizes(code, len(layout.constants), layout.state_bytes, stack + _LEAF_BYTES)
