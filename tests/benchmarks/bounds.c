@@ -55,7 +55,7 @@ static long scatter(long count) {
 
 static double now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
     return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+from sides.worker import by_cpu_time
 from timing import ROOT
 
 from thrindex.codegen.cpu import chosen_cpu
@@ -23,7 +24,7 @@ def machine():
         f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores, code for {cpu.name} with "
         f"{cpu.vector_bytes * 8}-bit vectors; Python {platform.python_version()}, NumPy {version('numpy')}, "
         f"llvmlite {version('llvmlite')}"
-    )
+    ) + "; by CPU time" * by_cpu_time()
 
 
 def load(path):

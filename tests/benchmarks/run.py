@@ -15,6 +15,9 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "peers"))
 
+import workers
+from sides.worker import CPU_TIME
+
 GROUPS = {
     "table": ("classifiers", "circuits", "convolutions", "scaling", "bounds"),
     "training": ("training",),
@@ -36,10 +39,8 @@ def load_groups():
 
 
 def main():
-    from workers import variables
-
     # Before NumPy loads, for the few sides that run in this process.
-    settings = variables(avx2="--avx2" in sys.argv)
+    settings = workers.variables(avx2="--avx2" in sys.argv)
     os.environ.clear()
     os.environ.update(settings)
     groups = load_groups()
@@ -58,12 +59,15 @@ def main():
     parser.add_argument("--avx2", action="store_true", help="switch AVX-512 off, for the peers too")
     parser.add_argument("--only", default="", metavar="REGEX", help="run just these points of the sweep")
     parser.add_argument("--no-cli", action="store_true", help="run the sweep from Python alone")
+    parser.add_argument("--cpu-time", action="store_true", help="on a busy machine: time one thread by CPU")
     parser.add_argument("--results", type=Path, metavar="FILE", help="default: build/benchmarks.json")
     options = parser.parse_args()
     asked = options.names or ["sweep" if options.only else "table"]
     names = [name for each in asked for name in groups.get(each, [each])]
     if unknown := set(names) - set(workloads):
         parser.error(f"no workload {', '.join(unknown)}; --help lists them")
+    if options.cpu_time:
+        os.environ[CPU_TIME] = "1"
     return run({name: workloads[name] for name in names}, options)
 
 
@@ -78,6 +82,8 @@ def run(workloads, options):
     failed = []
     for name, workload in workloads.items():
         print(f"\n{name}: {workload.__doc__}", flush=True)
+        if not options.cpu_time and timing.is_busy():
+            print("  The machine is busy, so these times will be wrong; see --cpu-time.")
         timing.findings.clear()
         started = time.perf_counter()
         try:

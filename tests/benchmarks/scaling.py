@@ -8,6 +8,7 @@ from chains import Chain
 from circuits import example
 from classifiers import load_digits
 from reading import model_of, nmnist_copies, shd_file
+from sides.worker import by_cpu_time
 from timing import Unavailable, duration, figure, medians, memory
 from workers import cores, ours, peer, thrc
 
@@ -134,6 +135,8 @@ def threads():
     """how many times as fast two threads are as one, with the same bits"""
     if cores() < 2:
         raise Unavailable("there is only one core")
+    if by_cpu_time():
+        raise Unavailable("CPU time cannot show what threads gain")
     with tempfile.TemporaryDirectory() as folder:
         wide = Chain((4096, 4096, 10), batch=1)
         jobs = {

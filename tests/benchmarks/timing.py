@@ -36,6 +36,14 @@ def timed(function):
     return seconds
 
 
+def is_busy():
+    """Whether other programs keep this one waiting for a core."""
+    started, used = time.perf_counter(), time.process_time()
+    while time.perf_counter() - started < 0.1:
+        pass
+    return time.process_time() - used < 0.09
+
+
 def medians(sides, rounds, warm_up=True):
     """Each side's median seconds. The sides take turns."""
     times, turns = {name: [] for name in sides}, dict.fromkeys(sides, rounds)

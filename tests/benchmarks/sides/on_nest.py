@@ -1,10 +1,8 @@
 """NEST on one thread, with its built-in neurons. Only the simulation is counted, not the building."""
 
-import time
-
 import nest
 import numpy as np
-from worker import Measured
+from worker import Measured, clock
 
 _SHARED = {"C_m": 200.0, "V_th": -50.0, "V_reset": -60.0, "t_ref": 5.0, "tau_syn_ex": 5.0, "tau_syn_in": 10.0}
 _BRUNEL = {"C_m": 1.0, "tau_m": 20.0, "E_L": 0.0, "V_th": 20.0, "V_reset": 10.0, "t_ref": 2.0}
@@ -35,9 +33,9 @@ def circuit(name, steps, initial_v, pathways):
     nest.Prepare()
 
     def run():
-        started = time.perf_counter()
+        started = clock()
         nest.Run(steps / 10)
-        seconds, events = time.perf_counter() - started, recorder.events
+        seconds, events = clock() - started, recorder.events
         return Measured((np.array(events["times"]) - 1, np.array(events["senders"]) - 1), seconds)
 
     return run

@@ -2,11 +2,10 @@
 
 import os
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from worker import Measured
+from worker import Measured, clock
 
 import thrindex
 
@@ -42,8 +41,8 @@ def first_run(source):
 
     def once():
         with tempfile.TemporaryDirectory() as os.environ["THRINDEX_CACHE"]:
-            started = time.perf_counter()
+            started = clock()
             model.run(np.zeros((model.T, *model.input_shape), np.uint8))
-            return Measured(None, time.perf_counter() - started)
+            return Measured(None, clock() - started)
 
     return once

@@ -16,13 +16,16 @@ from typing import Any, NamedTuple
 
 LEAST_SECONDS = 0.01
 """A quicker call is repeated for this long, and the mean taken."""
+CPU_TIME = "THRINDEX_BENCH_CPU_TIME"
+"""With this variable set, a side on one thread is not charged for waiting while other programs run."""
 
 # Linux counts a parent's memory towards its child's peak, so a small process does the starting.
 _LAUNCH = """import os, sys, time
 quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
-print(time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes)
 sys.exit(status != 0)
 """
 
@@ -33,13 +36,21 @@ class Measured(NamedTuple):
     peak_bytes: int | None = None
 
 
+def by_cpu_time():
+    return CPU_TIME in os.environ and os.environ.get("OMP_NUM_THREADS") == "1"
+
+
+def clock():
+    return time.process_time() if by_cpu_time() else time.perf_counter()
+
+
 def whole_process(command, **options):
     launch = [sys.executable, "-I", "-S", "-c", _LAUNCH, *map(str, command)]
     done = subprocess.run(launch, capture_output=True, text=True, **options)
     if done.returncode:
         raise RuntimeError(f"`{' '.join(map(str, command))}` failed:\n{done.stderr}")
-    seconds, peak_bytes = done.stdout.split()
-    return Measured(None, float(seconds), int(peak_bytes))
+    seconds, cpu_seconds, peak_bytes = done.stdout.split()
+    return Measured(None, float(cpu_seconds if by_cpu_time() else seconds), int(peak_bytes))
 
 
 def own_peak_bytes():
@@ -53,10 +64,11 @@ def prepare(name, arguments):
 
 
 def measure(run):
-    calls, started = 0, time.perf_counter()
+    now = time.process_time if by_cpu_time() else time.perf_counter
+    calls, started = 0, now()
     while True:
         answer = run()
-        calls, seconds = calls + 1, time.perf_counter() - started
+        calls, seconds = calls + 1, now() - started
         if isinstance(answer, Measured):
             return answer._replace(peak_bytes=answer.peak_bytes or own_peak_bytes())
         if seconds >= LEAST_SECONDS:
