@@ -8,6 +8,8 @@ import pytest
 import safetensors.numpy
 
 import thrindex
+from thrindex.data.arrays import read_tensor
+from thrindex.diagnostics import Source, Span
 from thrindex.editor import navigation, weights
 from thrindex.editor.completion import completions
 from thrindex.editor.diagnostics import quick_fixes, shown
@@ -136,6 +138,7 @@ def test_a_comment_cannot_bring_html_or_images_into_a_hover(editor):
         ("v = kept + exc - inh", "|", "v let", "exc"),
         ("hard then 0 else v }", "|", "hard soft tau", "width"),
         ("hard then 0 else v }", "hard |", "then", "tau"),
+        ("weights = 0.5", "weights = 0.|", "", "ms exp"),
         ("# excitation", "# |", "", "v state"),
         ("weights = 0.5", 'weights = load("|', "w.npy", "exp notes.md"),
     ],
@@ -317,6 +320,36 @@ def test_weights_are_not_read_and_nothing_is_drawn(editor, monkeypatch, file):
     assert editor.check(text) == ()
     assert "shape [8, 6]" in hover(*editor.at(marked("lo|ad", text))).contents.value
     assert [each.code for each in editor.check(text.replace("spikes[6]", "spikes[7]"))] == ["E0106"]
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.asfortranarray(np.ones((2, 3), ">f2")),
+        np.array(7, "u1"),
+        np.eye(2, dtype=bool),
+        np.ones((0, 3)),
+        np.ones(2, complex),
+        np.array(["a"]),
+        np.array([None]),
+    ],
+    ids=str,
+)
+def test_a_header_tells_what_the_compiler_finds_in_the_whole_file(tmp_path, array):
+    def outcome(read, name, key):
+        try:
+            found = read(tmp_path / name, key, Span(Source("", ""), 0, 0))
+        except thrindex.Error as fault:
+            return fault.code
+        return found.shape, found.dtype.kind
+
+    np.save(tmp_path / "a.npy", array)
+    np.savez(tmp_path / "a.npz", a=array, b=array)
+    (tmp_path / "a.csv").write_text("1;2\r\n3;4\r\n", encoding="utf-8-sig")
+    (tmp_path / "a.pt").write_bytes(b"PK")
+    for name in ("a.npy", "a.npz", "a.csv", "a.pt", "none.npy", ""):
+        for key in (None, "a", "c"):
+            assert outcome(weights.stand_in, name, key) == outcome(read_tensor, name, key), (name, key)
 
 
 def test_a_weight_file_that_changes_is_looked_at_again(editor):

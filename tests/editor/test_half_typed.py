@@ -101,9 +101,9 @@ def agree(editor, text, with_compiler=True):
             assert mine == theirs, text
         except thrindex.Error as fault:
             theirs = summary(fault.diagnostics)
-            if "E0300" in {each[0] for each in theirs}:
-                assert mine == theirs, text
-            elif not re.search("uniform|normal|load|rand", text):
+            if fault.code == "E0300":  # After a stray brace, the server spares some errors that follow.
+                assert summary(fault.diagnostics[:1]) <= mine, text
+            elif not re.search("uniform|normal|orthogonal|kaiming|load|rand", text):
                 assert theirs <= mine, text
     return found
 

@@ -60,7 +60,9 @@ def completions(program: OpenProgram, offset: int) -> list[Item]:
     document = program.document
     line = document.text[document.text.rfind("\n", 0, offset) + 1 : offset]
     rest = re.sub(r'"[^"]*"|(#).*', r"\1", line)
-    if "#" in rest.partition('"')[0]:
+    if "#" in rest.partition('"')[0] or re.search(
+        r"\b\d+\.\Z", rest[-200:]
+    ):  # A comment, or a decimal point.
         return []
     if '"' in rest:
         typed = line.rpartition('"')[2]

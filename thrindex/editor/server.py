@@ -167,7 +167,7 @@ def _hover(params: types.HoverParams) -> types.Hover | None:
     return hover(*server.program_at(params))
 
 
-@server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions([".", ":", "(", '"', "/"]))
+@server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions([".", ":", "(", '"']))
 def _completion(params: types.CompletionParams) -> types.CompletionList:
     return types.CompletionList(False, completions(*server.program_at(params)))
 
