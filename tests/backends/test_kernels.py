@@ -5,6 +5,7 @@ import pytest
 
 import thrindex
 from thrindex.codegen.cpu import supported_levels
+from thrindex.runtime import batch, traces
 
 LEVELS = supported_levels() or ("host",)
 MODEL = """use std.neurons: LIF
@@ -98,6 +99,24 @@ def test_a_wide_circuit_and_its_narrow_counter(period, build):
     first.feed(25)
     second.restore(first.save())
     assert np.array_equal(second.feed(35), expected.raster[25:]) and expected.raster.any()
+
+
+@pytest.mark.parametrize("density", [0, 0.002, 0.9])
+@pytest.mark.parametrize("sent", ["spike when x > 0", "spike floor(x) when x > 0"])
+def test_events_are_the_raster_however_spikes_are_kept(density, sent, build, monkeypatch):
+    monkeypatch.setattr(traces, "_WHOLE_BYTES", 0)
+    monkeypatch.setattr(batch, "_CHUNK_BYTES", 2000)
+    model = build(f"""neuron Echo {{ port x, {sent} }}
+        model Echoes {{
+            dt = 1 ms, T = 40, input x: spikes[1100], output y: Echo[1100]
+            connect x -> y {{ pattern = one_to_one, weights = 1 }}
+        }}""")
+    x = (np.random.default_rng(0).random((3, 40, 1100)) < density).astype(np.uint8)
+    x[:, 25:] *= np.arange(1100) < 20
+    result = model.run(x, record="y[8:]")
+    assert np.array_equal(result.raster, x) and np.array_equal(result.recorded["y[8:]"], x[..., 8:])
+    assert result.events().tolist() == [(*place, 1) for place in np.argwhere(x).tolist()]
+    assert np.array_equal(result.spike_counts, x.sum(axis=1))
 
 
 def test_a_stream_may_be_given_integers_that_a_run_never_reaches(build):

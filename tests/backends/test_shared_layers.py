@@ -23,6 +23,7 @@ model Circuit {
     connect few -> net { weights = normal(0, 0.01) }
     connect net -> net { pattern = fixed_indegree(8), weights = normal(0, 0.05), delay = uniform(1, 3) }
 }"""
+SEAM = "net[13000:14500].v"
 
 
 @pytest.fixture
@@ -36,13 +37,14 @@ def helpers(monkeypatch):
 
 def test_a_large_network_is_shared_and_keeps_its_bits(build, helpers, monkeypatch):
     model, before = build(CIRCUIT), threading.active_count()
-    alone = model.run(threads=1, record="net.v")
+    alone = model.run(threads=1, record=SEAM)
     assert helpers == set()
-    shared = model.run(threads=3, record="net.v")
+    shared = model.run(threads=3, record=SEAM)
     assert helpers == {1, 2} and threading.active_count() == before
     monkeypatch.setattr(NativeSimulation, "assist", lambda self, part: None)  # Helpers that never get a core.
-    for result in (shared, model.run(threads=3, record="net.v")):
-        assert result.recorded["net.v"].tobytes() == alone.recorded["net.v"].tobytes()
+    for result in (shared, model.run(threads=3, record=SEAM)):
+        assert result.recorded[SEAM].tobytes() == alone.recorded[SEAM].tobytes()
+        assert np.array_equal(result.spike_counts, alone.spike_counts)
         assert result.synaptic_ops == alone.synaptic_ops > 0
 
 

@@ -17,8 +17,8 @@ from thrindex.ir.synapses import conv_pairs, synapse_shape
 from thrindex.numerics.arrays import Array
 
 _NEAREST_CACHE = 32 << 10
-_FAR = 1 << 20
-"""Bytes, beyond which an array is unlikely to be in a core's own caches."""
+_FAR = 2 * _NEAREST_CACHE
+"""Bytes, beyond which the rows of an array are worth asking for ahead."""
 _LISTING_COST, _SMALL_PRODUCT = 60, 400
 """In additions of a vector: listing a step's events, and the largest product made of spikes."""
 _MOST_STACKED, _STACK_BYTES = 6, 256 << 20

@@ -153,6 +153,7 @@ class NativeSimulation:
 
     def want_help(self, wanted: bool) -> None:
         self._mailboxes[:, Mailbox.STATE] = Offer.NONE if wanted else Offer.REST
+        self._mailboxes[0, Mailbox.ALONE_UNTIL] = 0 if wanted else np.iinfo(np.int64).max
 
     def timing(self) -> Timing | None:
         """The time of all calls of `advance` is shared out by the ticks of the processor's counter."""

@@ -259,6 +259,8 @@ class Planner:
             round_up(size, plan.WORD if element in ("bit", "u8") else 16) * plan.ELEMENT_BITS[element] // 8
         )
         flags = None
+        if self._parts:  # So that threads seldom write to the same line.
+            row_bytes = round_up(row_bytes, LINE)
         is_sparse = source not in (None, INPUT) and self.network.layers[source or 0].spiking
         if is_sparse and element != "bit" and not self.arena.compact:
             flags, row_bytes = row_bytes, row_bytes + round_up(size, 8 * LINE) // 8

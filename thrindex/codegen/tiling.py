@@ -75,7 +75,7 @@ def tiling_of(
         most = min(widest * lanes, WORD) if has_ring else widest * lanes
     else:
         most = layer.size if depth == 1 else PLAIN_TILE
-        grain = max(together, WORD) if parts > 1 else together
+        grain = (8 * WORD if layer.size >= 16 * WORD * parts else WORD) if parts > 1 else together
     grains = -(-layer.size // grain)
     tiles = min(round_up(-(-grains // max(-(-most // grain), 1)), parts), grains)
     width = -(-grains // tiles) * grain

@@ -97,7 +97,7 @@ class Simulation(Protocol):
         """In another thread, take what is offered of this part, until nothing has been for a while."""
 
     def want_help(self, wanted: bool) -> None:
-        """Between calls of `advance`. If not, `assist` returns at once."""
+        """Between calls of `advance`. If not, nothing is offered, and `assist` returns at once."""
 
     def timing(self) -> Timing | None:
         """What has been measured since this was last called."""

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from thrindex.ir.engine import Fault, Request, Simulation, Timing
 from thrindex.numerics.arrays import Array
 from thrindex.runtime.engines import Engines, Pool
-from thrindex.runtime.sharing import helped, parts_of
+from thrindex.runtime.sharing import Team, parts_of
 from thrindex.runtime.traces import Trace
 
 Progress = Callable[[int, int], None]
@@ -24,7 +23,6 @@ _CHUNK_BYTES = 1 << 20
 _SHARES = 8
 """Chunks for each thread, so that all finish at about the same time."""
 _WAIT_SECONDS = 0.1
-_ALONE = nullcontext()
 
 
 def usable_cores() -> int:
@@ -105,12 +103,17 @@ class Batch:
     ) -> None:
         try:
             simulation = pool.borrow()
-            with helped(simulation) if simulation.parts > 1 else _ALONE:
+            team = Team(simulation) if simulation.parts > 1 else None
+            try:
+                if team:
+                    team.start()
                 for first in firsts:
-                    if not self._run_samples(
-                        simulation, first, min(together, self.samples - first), rows, report
-                    ):
+                    count = min(together, self.samples - first)
+                    if not self._run_samples(simulation, team, first, count, rows, report):
                         break
+            finally:
+                if team:
+                    team.stop()
             if timing := simulation.timing():
                 self.timings.append(timing)
             pool.give_back(simulation)
@@ -118,7 +121,13 @@ class Batch:
             self._failures.append(failure)
 
     def _run_samples(
-        self, simulation: Simulation, first: int, count: int, rows: int, report: Progress | None
+        self,
+        simulation: Simulation,
+        team: Team | None,
+        first: int,
+        count: int,
+        rows: int,
+        report: Progress | None,
     ) -> bool:
         simulation.reset(self.seed, self.first_sample + first)
         for start in range(0, self.steps, rows):
@@ -135,6 +144,8 @@ class Batch:
                 return False
             for trace, chunk in zip(self.traces, chunks, strict=True):
                 trace.keep(first, start, chunk)
+            if team:
+                team.count(count * steps)
             thread = threading.get_ident()
             self._done[thread] = self._done.get(thread, 0) + count * steps
             if report:

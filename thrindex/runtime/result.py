@@ -109,14 +109,7 @@ class Result:
 
         A structured array of `step`, `neuron` (flat, within the slice) and `count`; in a batch, `sample` too.
         """
-        events = self._trace(name).events
-        columns = dict(
-            list(zip(("sample", "step", "neuron", "count"), events, strict=True))[not self.batched :]
-        )
-        table = np.empty(len(events.step), [(key, column.dtype) for key, column in columns.items()])
-        for key, column in columns.items():
-            table[key] = column
-        return table
+        return self._trace(name).table(with_sample=self.batched)
 
     def total(self, name: str | None = None) -> float:
         """How many spikes the output, or a recorded layer, sent in all samples together."""

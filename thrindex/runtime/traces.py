@@ -31,17 +31,27 @@ def unpacked(words: Array, neurons: int) -> Array:
     return np.unpackbits(words.view(np.uint8), axis=-1, count=neurons, bitorder="little")
 
 
-def _set_bits(words: Array) -> Array:
-    """Their places. Passing over empty bytes first is several times as quick where few are set."""
-    (places,) = (words.view(np.uint8) != 0).nonzero()
-    (bits,) = unpacked(words.view(np.uint8)[places], 8 * len(places)).view(bool).nonzero()
-    found: Array = (places << 3)[bits >> 3] + (bits & 7)
-    return found
-
-
 def _listed(start: int, values: Array, is_set: Array) -> tuple[Array, Array]:
-    places = _set_bits(np.packbits(is_set, bitorder="little"))
+    """Passing over eight flags at a time first is several times as quick where few are set."""
+    flags = np.packbits(is_set, bitorder="little")
+    (groups,) = (flags != 0).nonzero()
+    (bits,) = unpacked(flags[groups], 8 * len(groups)).view(bool).nonzero()
+    places = (groups << 3)[bits >> 3] + (bits & 7)
     return places + start, values[places]
+
+
+def _set_bits(places: Array, words: Array) -> Array:
+    """The place of each bit, in order. Each round takes the lowest from the words that have any left."""
+    counts = np.bitwise_count(words)
+    ends, starts = counts.cumsum(dtype=np.intp), places << 6
+    found, at = np.empty(ends[-1] if len(ends) else 0, np.intp), ends - counts
+    while len(words):
+        less = words - np.uint64(1)
+        found[at] = starts + np.bitwise_count(less & ~words)
+        words = words & less
+        (left,) = (words != 0).nonzero()
+        words, starts, at = words[left], starts[left], at[left] + 1
+    return found
 
 
 class Trace:
@@ -79,16 +89,10 @@ class Trace:
             is_busy = np.count_nonzero(is_set) * _BUSY > len(values)
             self._pieces[start] = (None, values) if is_busy else _listed(start, values, is_set)
 
-    @cached_property
+    @property
     def is_mostly_silent(self) -> bool:
         """Whether events are a cheaper way than the raster to look at it."""
-        if not self._is_wide:
-            return False
-        sizes = (
-            np.bitwise_count(each).sum() if self.probe.packed else np.count_nonzero(each)
-            for each in self._values()
-        )
-        return bool(16 * sum(sizes) < self.samples * self.steps * self.neurons)
+        return self._is_wide and 16 * self._event_count < self.samples * self.steps * self.neurons
 
     @property
     def total(self) -> float:
@@ -114,22 +118,36 @@ class Trace:
 
     @cached_property
     def events(self) -> Events:
+        table = self.table(with_sample=True)
+        return Events(*(table[name] for name in table.dtype.names or ()))
+
+    def table(self, with_sample: bool) -> Array:
+        """The events as a structured array. Filling it piece by piece spares much fresh memory."""
+        count = np.dtype(np.uint8) if self.probe.packed else self.dtype
+        fields = [("sample", np.intp), ("step", np.intp), ("neuron", np.intp), ("count", count)]
+        table, done = np.empty(self._event_count, fields[not with_sample :]), 0
         pieces = (
             sorted(self._pieces.items()) if self._array is None else [(0, (None, self._array.reshape(-1)))]
         )
-        lists = (
-            _listed(start, values, values != 0) if places is None else (places, values)
-            for start, (places, values) in pieces
+        for start, (listed, kept) in pieces:
+            places, values = _listed(start, kept, kept != 0) if listed is None else (listed, kept)
+            width = self.probe.width
+            if self.probe.packed:
+                places, width = _set_bits(places, values), 64 * width
+            part, row, done = table[done : done + len(places)], places // width, done + len(places)
+            part["neuron"], part["count"] = places - row * width, 1 if self.probe.packed else values
+            if with_sample:
+                part["sample"] = sample = row // self.steps
+                row -= sample * self.steps
+            part["step"] = row
+        return table
+
+    @cached_property
+    def _event_count(self) -> int:
+        return sum(
+            int(np.bitwise_count(each).sum() if self.probe.packed else np.count_nonzero(each))
+            for each in self._values()
         )
-        places, values = map(np.concatenate, zip(*lists, strict=True))
-        row = places // self.probe.width
-        neuron = places - row * self.probe.width
-        if self.probe.packed:
-            bits = _set_bits(values)
-            word = bits >> 6
-            row, neuron, values = row[word], (neuron << 6)[word] + (bits & 63), np.ones(len(bits), np.uint8)
-        sample = row // self.steps
-        return Events(sample, row - sample * self.steps, neuron, values)
 
     def _values(self) -> list[Array]:
         return [values for _, values in self._pieces.values()] if self._array is None else [self._array]

@@ -95,9 +95,9 @@ class Pointer:
         builder = self.function.builder
         builder.store(builder.bitcast(mask.raw, ir.IntType(lanes_of(mask).count)), self.raw, align=1)
 
-    def prefetch(self, index: Index = 0, level: int = 1) -> None:
+    def prefetch(self, index: Index = 0, level: int = 1, to_write: bool = False) -> None:
         """Start to bring a line into the cache of this level. The address need not be valid."""
-        options = (TYPES["i32"](each) for each in (0, 4 - level, 1))
+        options = (TYPES["i32"](each) for each in (int(to_write), 4 - level, 1))
         self.function.declared("llvm.prefetch.p0", ir.VoidType(), (self + index).raw, *options)
 
     def accumulate(self, value: Term, index: Index = 0) -> None:

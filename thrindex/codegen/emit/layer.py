@@ -14,6 +14,7 @@ from thrindex.codegen.emit.rows import RowsKernel
 from thrindex.codegen.emit.sparse import ScatterKernel, TallyKernel
 from thrindex.codegen.emit.spread import SpreadKernel
 from thrindex.codegen.emit.team import record_least
+from thrindex.codegen.memory import LINE
 from thrindex.codegen.plan import RANK_BITS, Identity, Job
 from thrindex.ir.step import NOISE, all_finite, time_at
 from thrindex.numerics import noise
@@ -63,6 +64,8 @@ class _Layer:
     def emit(self) -> None:
         code, layer, (*_, first, count, start, stop) = self.code, self.layer, self.site
         width, turn = layer.tile_width, first.quot(layer.depth) + self.job.load(Job.SAMPLE)
+        if layer.parts > 1 and layer.sends and layer.sends.element == "bit":
+            self._claim_frames(layer.sends)
         for kernel in self.kernels:
             kernel.prepare()
         with code.to_and_fro(start, stop, width, turn) as tile, code.each(0, count) as within:
@@ -86,6 +89,12 @@ class _Layer:
             if is_checked and layer.is_checked:
                 with code.when(self.vector.any(~(abs(alarm.get()) < math.inf)), likely=False):
                     self._find_fault(tile, first + within, frames.get(None))
+
+    def _claim_frames(self, frames: plan.Frames) -> None:
+        """Other cores have read these lines. To wait for each in turn would cost more than the step."""
+        code, site = self.code, self.site
+        with code.each(0, site.steps) as within, code.each(site.start, site.stop, 8 * LINE) as neuron:
+            Frame(code, frames, site.first + within).row.prefetch(neuron >> 3, to_write=True)
 
     def _find_fault(self, tile: Term, now: Term, sent: Frame | None) -> None:
         """There may be none: the alarm, a sum, may have overflowed, or have come from lanes that pad."""

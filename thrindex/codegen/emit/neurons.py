@@ -97,6 +97,9 @@ class Neurons:
         return noise.threefry((low, high), (neurons, self.vector.broadcast(self.own_step.to("i32"))))
 
     def _shortcut(self, node: Node, operands: Sequence[Term]) -> Term | None:
+        if node.op == "and" and self.layer.rule.graph[node.args[1]].op == "not":
+            # LLVM makes the second wait for the first, and "not refractory" is known sooner.
+            return operands[1] & operands[0]
         if node.op == "floor" and self.program.has_avx:
             return self.vector.intrinsic("floor", operands[0]) + 0  # Ours never gives -0.
         if node.op == "round" and self.program.has_avx:

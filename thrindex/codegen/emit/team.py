@@ -111,7 +111,8 @@ class _Team:
         )
 
     def _announce(self, box: Pointer, state: Offer) -> None:
-        self.code.builder.atomic_rmw("xchg", box.raw, TYPES["i64"](int(state)), "release")
+        builder = self.code.builder
+        builder._insert(ir.StoreAtomicInstr(builder.block, TYPES["i64"](int(state)), box.raw, "release", 8))
 
     def _pause(self, looks: Term) -> None:
         if self.has_pause:

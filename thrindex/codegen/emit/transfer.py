@@ -6,10 +6,13 @@ from thrindex.codegen import plan
 from thrindex.codegen.emit.frames import Frame, Sent
 from thrindex.codegen.emit.function import Function
 from thrindex.codegen.emit.links import Values
+from thrindex.codegen.memory import LINE
 from thrindex.codegen.plan import ELEMENT_BITS, WORD, Job
 from thrindex.limits import COUNT
 from thrindex.numerics.elementary import floor
 from thrindex.numerics.term import DType, Term, select
+
+_LINE_BITS = 8 * LINE
 
 
 def emit_input(code: Function, take: plan.TakeInput) -> None:
@@ -46,8 +49,16 @@ def emit_output(code: Function, program: plan.Program, give: plan.GiveOutput) ->
                 length, WORD if length == WORD else 8, lambda more, lanes: vector(offset + more, lanes)
             )
 
-        if frame.is_bits:
-            code.in_pieces(stop - start, WORD, word if packed else bytes_)
+        def words(offset: Term, length: int) -> None:
+            if length == _LINE_BITS and start % 8 == 0:
+                (row + (offset >> 6)).copy((frame.row + ((offset + start) >> 3)).of("i64"), 0, length // WORD)
+            else:
+                code.in_pieces(length, WORD, lambda more, bits: word(offset + more, bits))
+
+        if packed:
+            code.in_pieces(stop - start, _LINE_BITS, words)
+        elif frame.is_bits:
+            code.in_pieces(stop - start, WORD, bytes_)
         else:
             code.in_pieces(stop - start, program.lanes, vector)
 
