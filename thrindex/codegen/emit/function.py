@@ -90,6 +90,11 @@ class Pointer:
             align=self._align,
         )
 
+    def store_atomic(self, value: Term, ordering: str) -> None:
+        """Of an aligned i64. llvmlite's own method does not take opaque pointers."""
+        builder = self.function.builder
+        builder._insert(ir.StoreAtomicInstr(builder.block, value.raw, self.raw, ordering, 8))
+
     def store_bits(self, mask: Term) -> None:
         """One bit for each lane."""
         builder = self.function.builder

@@ -74,7 +74,8 @@ class Neurons:
         for state, frame in frames.items():
             frame.store(self.states[state], self.position)
         if stepped.checked:
-            alarm.set(alarm.get() + reduce(operator.add, stepped.checked))
+            # The first state is usually the membrane, which is known last.
+            alarm.set(alarm.get() + reduce(operator.add, reversed(stepped.checked)))
         return bool(stepped.checked)
 
     def _leaf(self, node: Node) -> Term:

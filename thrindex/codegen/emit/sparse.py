@@ -69,7 +69,8 @@ class TallyKernel(ScatterKernel):
 
             start = looked_up([least(part, known - 1) for part in parts])
             sums.set(repeat(lambda left, _: left >= known, add_one, joined(parts), start)[1])
-        place.store(code.lanes(self.lanes).constant(0, "i32"))
+        for word in range(self.lanes * self.bits // 64):  # Atomic, so as to stay off the busy vector unit.
+            (place.of("i64") + word).store_atomic(code.index(0), "unordered")
         return sums.get()
 
 

@@ -111,8 +111,7 @@ class _Team:
         )
 
     def _announce(self, box: Pointer, state: Offer) -> None:
-        builder = self.code.builder
-        builder._insert(ir.StoreAtomicInstr(builder.block, TYPES["i64"](int(state)), box.raw, "release", 8))
+        box.store_atomic(self.code.index(state), "release")
 
     def _pause(self, looks: Term) -> None:
         if self.has_pause:
