@@ -10,7 +10,7 @@ from thrindex.diagnostics import counted, shape_text
 from thrindex.ir.audio import SETTINGS
 from thrindex.ir.dimension import TIME, quantity_text
 from thrindex.ir.network import Connection, Network
-from thrindex.ir.synapses import synapse_count
+from thrindex.ir.synapses import census, synapse_count
 from thrindex.ir.text import pattern_text
 
 
@@ -62,11 +62,7 @@ def execute(arguments: Namespace) -> None:
 
 
 def size_summary(network: Network) -> str:
-    neurons, synapses = (
-        sum(layer.size for layer in network.layers),
-        sum(map(synapse_count, network.connections)),
-    )
-    return f"{network.name}, {counted(neurons, 'neuron')}, {counted(synapses, 'synapse')}"
+    return f"{network.name}, {census(network)}"
 
 
 def time_fact(network: Network) -> Line:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from thrindex import limits
+from thrindex.diagnostics import counted
 from thrindex.ir.design import All, Conv, OneToOne, Shape, weight_shape
-from thrindex.ir.network import Connection, Sparse
+from thrindex.ir.network import Connection, Network, Sparse
 from thrindex.numerics.arrays import Array
 
 
@@ -67,6 +68,12 @@ def synapse_count(connection: Connection) -> int:
     if isinstance(connection.pattern, Conv):
         return int(fan_out(connection).sum())
     return math.prod(synapse_shape(connection))
+
+
+def census(network: Network) -> str:
+    """How many neurons and synapses it has, in words."""
+    neurons = counted(sum(layer.size for layer in network.layers), "neuron")
+    return f"{neurons}, {counted(sum(map(synapse_count, network.connections)), 'synapse')}"
 
 
 class Synapses(NamedTuple):

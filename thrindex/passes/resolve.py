@@ -215,4 +215,4 @@ def _text(value: exact.Value, variable: authored.Variable) -> str:
     names = variable.choices or (("false", "true") if variable.type == "bool" else ())
     if variable.type == "real":
         return " to ".join(dict.fromkeys(quantity_text(end, variable.dimension) for end in ends))
-    return " to ".join(names[end] if names else str(end) for end in ends)
+    return " to ".join(names[end] if 0 <= end < len(names) else str(end) for end in ends)

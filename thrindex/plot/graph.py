@@ -9,7 +9,7 @@ import numpy as np
 from thrindex.diagnostics import counted, shape_text
 from thrindex.ir.design import INPUT
 from thrindex.ir.network import Connection, Layer, Network
-from thrindex.ir.synapses import synapse_count
+from thrindex.ir.synapses import census, synapse_count
 from thrindex.ir.text import pattern_text
 from thrindex.numerics.arrays import Array
 from thrindex.plot import canvas
@@ -52,24 +52,19 @@ def plot_graph(networks: Sequence[Network]) -> "Figure":
     sizes = np.array([each.high - each.low for each in drawings])
     width, caption = max(sizes[:, 0].max(), 6.5), 0.3 * (len(networks) > 1)
     height = sizes[:, 1].sum() + caption * len(networks) + 0.4
-    title = title_of(networks, size_text(first) * (len(networks) == 1))
+    title = title_of(networks, census(first) * (len(networks) == 1))
     figure = canvas.new_figure(title, width, height)
     figure.set_layout_engine("none")
     figure.texts[0].set_y(1 - 0.1 / height)
     top = height - 0.4
     for network, drawing, (wide, tall) in zip(networks, drawings, sizes, strict=True):
         if caption:
-            text = canvas.plain(f"{build_text(network)}, {size_text(network)}")
+            text = canvas.plain(f"{build_text(network)}, {census(network)}")
             figure.text(0.1 / width, (top - 0.2) / height, text, color=canvas.BLUE, weight="bold")
         top -= caption + tall
         axes = figure.add_axes(((1 - wide / width) / 2, top / height, wide / width, tall / height))
         _draw(axes, network, drawing)
     return figure
-
-
-def size_text(network: Network) -> str:
-    neurons = counted(sum(layer.size for layer in network.layers), "neuron")
-    return f"{neurons}, {counted(sum(map(synapse_count, network.connections)), 'synapse')}"
 
 
 def _drawing(network: Network) -> _Drawing:

@@ -9,11 +9,10 @@ import numpy as np
 from thrindex.diagnostics import counted, shape_text
 from thrindex.ir.dimension import TIME, quantity_text
 from thrindex.ir.network import Network
-from thrindex.ir.synapses import synapse_count
+from thrindex.ir.synapses import census, synapse_count
 from thrindex.ir.text import pattern_text
 from thrindex.numerics.arrays import Array
 from thrindex.plot.delays import delay_text
-from thrindex.plot.graph import size_text
 from thrindex.plot.recordings import Bins, Run, Spikes, build_text, cell_means, hertz_text
 
 _MOST_ROWS, _MOST_SAMPLES = 24, 10
@@ -51,7 +50,7 @@ def network_html(network: Network) -> str:
     ]
     return _card(
         f"Model {network.name}",
-        f"{size_text(network)}; {_time_text(network)}; decoded by {network.decoder}",
+        f"{census(network)}; {_time_text(network)}; decoded by {network.decoder}",
         _table(("layer", "neuron", "constants"), layers),
         _table(("connection", "pattern", "synapses", "delay"), connections),
         _table(("advisories",), [(note,) for note in network.advisories]),

@@ -68,7 +68,7 @@ def in_steps(parameters: list[Parameter], model: Evaluator, network: Network, cl
     delay.values, delay.low, delay.high = (np.array(each, dtype) for each in (values, low, high))
     delay.offset, delay.slope = offset, slope
     delay.clip()
-    return min(reach, float(np.max(high - low)))
+    return min(reach, float(np.max(high - low)), network.steps)
 
 
 def on_grid(delay: Parameter) -> Array:

@@ -8,7 +8,7 @@ from thrindex.evaluate import exact
 from thrindex.evaluate.evaluator import Evaluator
 from thrindex.ir.design import Connection, Design, FixedIndegree, Named, Pairs, Random
 from thrindex.ir.dimension import ONE, TIME, Dimension
-from thrindex.ir.graph import ELEMENTWISE, Builder, Node, reachable
+from thrindex.ir.graph import ELEMENTWISE, Builder, Node, reachable, type_of
 from thrindex.ir.network import Sparse
 from thrindex.numerics.arrays import NUMPY_TYPES, Array
 from thrindex.training.delays import on_grid
@@ -55,8 +55,7 @@ class _Writer:
 
     def tensor(self, array: Array, dimension: Dimension = ONE) -> int:
         self.tensors.append(np.array(array, order="C"))
-        kind = {"f": "real", "b": "bool"}.get(array.dtype.kind, "int")
-        node = self.builder.add(Node("tensor", kind, (), (len(self.tensors) - 1,)))  # type: ignore[arg-type]
+        node = self.builder.add(Node("tensor", type_of(array), (), (len(self.tensors) - 1,)))
         return (
             node
             if dimension == ONE
