@@ -36,7 +36,8 @@ def require_memory(size_bytes: int, what: str, span: Span | None = None, fix: st
     """Refuse, before allocating it, what cannot fit in this machine's memory."""
     if size_bytes > (available := memory_bytes()):
         limit = f"this machine's memory, {size_text(int(available))}"
-        raise beyond(f"{what} would need {size_text(size_bytes)}", limit, span, fix)
+        needed = size_text(size_bytes) if size_bytes < 1 << 90 else "more memory than any machine has"
+        raise beyond(f"{what} would need {needed}", limit, span, fix)
 
 
 @cache

@@ -4,6 +4,7 @@ import io
 import json
 import sys
 import tracemalloc
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -148,6 +149,7 @@ def test_evt3_words(listener, rasters, file):
         ("a.json", fixture(events=[[0, 3]]), "event 0: channel 3 is out of range"),
         ("a.json", fixture(T=None), '"T"'),
         ("a.json", fixture(T=10**15), "would need"),
+        ("a.json", fixture(T=10**400), "would need more memory than"),
         ("a.json", fixture(N_in=2312, label=-1), "the label `-1` is not a class"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "",
@@ -226,3 +228,17 @@ def test_memory_does_not_grow_with_the_data(suffix, listener, tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.1 * peaks[0]
+
+
+def test_a_complex_label_is_not_a_class(complaint, listener, tmp_path):
+    np.savez(tmp_path / "d.npz", x=X[:1], y=np.array([1 + 2j], "c8"))
+    assert "is not a class" in complaint(tmp_path / "d.npz", listener())
+
+
+def test_an_array_that_claims_to_be_vast_is_named(complaint, listener, tmp_path):
+    with zipfile.ZipFile(tmp_path / "d.npz", "w") as archive:
+        for name, shape in (("x", (1, 100, 3)), ("y", (2**55,))):
+            with archive.open(f"{name}.npy", "w") as entry:
+                header = {"descr": "<i8", "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(entry, header)
+    assert "d.npz` ran out of memory" in complaint(tmp_path / "d.npz", listener())

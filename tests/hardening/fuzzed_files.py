@@ -14,7 +14,7 @@ import numpy as np
 import pypi_files
 import safetensors.numpy
 import soundfile
-from fuzzed_models import CHAIN, fed, is_small
+from fuzzed_models import FOR_LOIHI, fed, is_small
 from store_artifacts import STORED
 
 import thrindex
@@ -204,8 +204,7 @@ def network_files():
     for graph in graphs:
         nir.write("seed.nir", graph, compression=None)
         files.append(("a.nir", Path("seed.nir").read_bytes()))
-    zeroed = CHAIN.replace("LIF[2]", "LIF[2](reset = zero)").replace("2 ms,", "2 ms, reset = zero,")
-    write_netx(thrindex.compile("seed.thr", "loihi2", text=zeroed), Path("seed.net"))
+    write_netx(thrindex.compile("seed.thr", "loihi2", text=FOR_LOIHI), Path("seed.net"))
     return [*files, ("a.net", Path("seed.net").read_bytes())]
 
 

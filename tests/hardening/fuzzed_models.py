@@ -28,17 +28,18 @@ model Chain {
     output y: LIF[2]
     connect x -> h { weights = learn(normal(0.5, 0.2)), bias = 0.1 }
     connect h -> y { weights = learn(uniform(0, 1)) }
+    train { initial_activity = 0 }
 }"""
+FOR_LOIHI = CHAIN.replace("LIF[2]", "LIF[2](reset = zero)").replace("2 ms,", "2 ms, reset = zero,")
 _COMMANDS = [
     "inspect {}",
     "inspect {} --json",
     "build {} -o out.thx --dt 0.5ms",
     "build {} -o out.thx --dt 2ms --round-delays",
     "import {} -o out.thr",
-    *(
-        f"export {{}} --to {kind} -o out.{kind.split()[0]}"
-        for kind in ("nir --lossy", "netx", "xylo", "thx-json")
-    ),
+    *(f"export {{}} --to {kind} -o out.json" for kind in ("xylo", "thx-json")),
+    "export {} --to nir --lossy -o out.nir",
+    "export {} --to netx -o out.net",
 ]
 _RUNNING = [
     "run {}",
@@ -123,7 +124,7 @@ def _artifacts():
     built = (STORED / "built.thr").read_text()
     xylo = CHAIN.replace(", bias = 0.1", "").replace("LIF[2]", "LIF[2](tau_syn = 2 ms)")
     contents = [path.read_bytes() for path in sorted(STORED.glob("*.thx"))]
-    for text, target in ((CHAIN, None), (built, None), (xylo, "xylo_audio2")):
+    for text, target in ((CHAIN, None), (built, None), (xylo, "xylo_audio2"), (FOR_LOIHI, "loihi2")):
         thrindex.compile("seed.thr", target, text=text).save("seed.thx")
         contents.append(Path("seed.thx").read_bytes())
     return contents

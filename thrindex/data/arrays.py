@@ -20,8 +20,11 @@ def damage_reported(name: str, span: Span | None = None) -> Iterator[None]:
     """Libraries each raise exceptions of their own for a damaged file."""
     try:
         yield
-    except (Error, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except (Error, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
+    except MemoryError:
+        cause = "it is too large, or is damaged and claims to be"
+        raise error(Code.LIMIT, f"reading `{name}` ran out of memory", span, cause=cause) from None
     except BaseException as fault:  # A panic in a Rust library is no `Exception`.
         if "allow_pickle" in str(fault):
             cause, fix = "it holds pickled Python objects", "save a plain array of numbers instead"

@@ -169,7 +169,8 @@ class Dataset:
         if self.classes and isinstance(label, str | bytes) and text in self.classes:
             return self.classes.index(text)
         try:
-            if (number := float(label)).is_integer() and 0 <= number < 2**31:
+            number = math.nan if isinstance(label, np.complexfloating) else float(label)
+            if number.is_integer() and 0 <= number < 2**31:
                 return int(number)
             fix = "labels are whole numbers from 0"
         except (TypeError, ValueError, OverflowError):
