@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from thrindex.check.values import Typing, Value, allowed, broadcasts
+from thrindex.check.values import Typing, Value, allowed
 from thrindex.diagnostics import Code, Span, counted, error, shape_text
-from thrindex.ir.design import Shape
+from thrindex.ir.design import Shape, broadcasts
 from thrindex.ir.graph import Node
 
 Subscript = Value | tuple[Value | None, Value | None, Value | None, Span]

@@ -15,7 +15,7 @@ from thrindex.check.values import Text, Typing, Value, allowed, broadcast
 from thrindex.diagnostics import Code, Edit, Error, Fix, Label, Span, did_you_mean, error, nearest
 from thrindex.evaluate import exact
 from thrindex.ir.dimension import ONE, TIME
-from thrindex.ir.graph import Node, Type
+from thrindex.ir.graph import Node, type_of
 from thrindex.syntax import tree
 from thrindex.syntax.units import quantity, unit_meant
 
@@ -368,8 +368,7 @@ class Expressions:
             program.tensors.append(program.read_tensor(*place, call.span))
             program.loaded[place] = len(program.tensors) - 1
         array = program.tensors[program.loaded[place]]
-        kind: Type = "real" if array.dtype.kind == "f" else "bool" if array.dtype.kind == "b" else "int"
-        value = self.typing.leaf("tensor", kind, call.span, (program.loaded[place],))
+        value = self.typing.leaf("tensor", type_of(array), call.span, (program.loaded[place],))
         return value._replace(shape=allowed(array.shape, call.span))
 
     def _learn(self, call: tree.Call, scope: Scope) -> Value:

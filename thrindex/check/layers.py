@@ -12,10 +12,11 @@ from thrindex.check.audio import check_audio
 from thrindex.check.expressions import Expressions
 from thrindex.check.neurons import CheckedNeuron
 from thrindex.check.scope import Scope
-from thrindex.check.values import Typing, Value, broadcasts, single
+from thrindex.check.values import Typing, Value, single
 from thrindex.diagnostics import Code, Edit, Error, Fix, Span, error, shape_text
 from thrindex.evaluate import exact
 from thrindex.ir import design
+from thrindex.ir.design import broadcasts
 from thrindex.ir.dimension import ONE, TIME, Dimension, quantity_text
 from thrindex.syntax import tree
 

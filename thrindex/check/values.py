@@ -256,10 +256,6 @@ def broadcast(values: Sequence[Value], span: Span) -> Shape:
         ) from None
 
 
-def broadcasts(shape: Shape, to: Shape) -> bool:
-    return len(shape) <= len(to) and all(n in (1, m) for n, m in zip(shape[::-1], to[::-1], strict=False))
-
-
 def allowed(shape: Shape, span: Span) -> Shape:
     """Refuse an array beyond the limits before anything makes it."""
     what = f"an array of shape {shape_text(shape)}"
