@@ -20,7 +20,7 @@ from thrindex.codegen.memory import LINE, Arena, Caller, Place, Slots, Target, p
 from thrindex.codegen.ranges import most_arriving, most_sent, short_nodes
 from thrindex.codegen.simplify import narrowest_counter, poisson_table, with_real_counts
 from thrindex.codegen.sparse import with_matrices
-from thrindex.codegen.tiling import PLAIN_TILE, TILE_VECTORS, Tiling, tiling_of
+from thrindex.codegen.tiling import TILE_VECTORS, Tiling, tiling_of
 from thrindex.ir.design import INPUT, All, OneToOne
 from thrindex.ir.engine import Probe, dt_ratio, history_steps
 from thrindex.ir.network import Connection, Network
@@ -34,8 +34,6 @@ _CACHE_BYTES = 256 << 10
 """What the steps of a block may hand from one layer to the next, and still find in cache."""
 _NARROWED_FROM = 2048
 """Neurons stepped one step at a time, from which it pays to keep a counter in fewer bytes."""
-_MARGINS = 8 * plan.WORD, 8 * (PLAIN_TILE + plan.WORD)
-"""Bytes before and after a ring of frames that lanes outside a slice may read, and then ignore."""
 
 
 class Ring(NamedTuple):
@@ -116,6 +114,10 @@ class Planner:
         for layers, horizon in groups:
             depth = block if horizon is None else self._affordable(layers, False, min(horizon, block))
             tilings |= {layer: self._tiling(layer, depth) for layer in layers}
+
+        padding = max(tiling.bounds[-1] - network.layers[number].size for number, tiling in tilings.items())
+        self._margins = 8 * plan.WORD, round_up(8 * (padding + 2 * plan.WORD), LINE)
+        """Bytes before and after a ring of frames that lanes outside a slice may read, and then ignore."""
 
         lags = history_steps(network)
         if network.input:
@@ -264,7 +266,7 @@ class Planner:
         is_sparse = source not in (None, INPUT) and self.network.layers[source or 0].spiking
         if is_sparse and element != "bit" and not self.arena.compact:
             flags, row_bytes = row_bytes, row_bytes + round_up(size, 8 * LINE) // 8
-        margins = self._least_margins(element, source) if self.arena.compact else _MARGINS
+        margins = self._least_margins(element, source) if self.arena.compact else self._margins
         place = self.arena.reserve("cleared" if lag else "scratch", rows * row_bytes + sum(margins))
         return Ring(place._replace(offset=place.offset + margins[0]), element, rows, row_bytes, flags)
 

@@ -65,7 +65,7 @@ def tiling_of(
         and not compact
     ):
         together = lanes * (4 if layer.size >= 16 * lanes else 2)
-    elif has_narrow_state and vector_bytes == 32:
+    elif has_narrow_state and vector_bytes == 32 and not compact:
         together = 4 * lanes  # Its bytes fill a register.
     if any(isinstance(each.pattern, Conv) for each in incoming):
         parts = 1  # Its sums are made by position, not by neuron.
