@@ -153,6 +153,7 @@ def test_a_users_files_are_kept_and_an_export_repeats(tmp_path):
         ("--triple powerpc64-linux-gnu", "big-endian"),
         ("--triple i686-linux-gnu", "cannot make code for `i686`"),
         ("--triple aarch64-linux-gnu --cpu host", "is not `aarch64`"),
+        ("--triple arm-none-eabi", "does not say which Arm"),
         ("--cpu cortex-m4", "cannot make code for `cortex-m4`"),
         ("--triple thumbv7em-none-eabi --cpu cortex-m44", "not a recognized processor"),
         ("--features +nothing", "not a recognized feature"),

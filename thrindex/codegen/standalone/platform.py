@@ -79,6 +79,10 @@ def choose_platform(triple: str = "", cpu: str = "", features: str = "", abi: st
     profile = _PROFILES.get(re.sub("^(arm|thumb)", "", architecture))
     name = cpu = cpu or (f"rv{family[-2:]}{isa}" if isa else profile or _BASELINES.get(family, "generic"))
     if family == "arm":
+        if cpu == "generic" and architecture in ("arm", "thumb"):
+            raise error(
+                Code.RUN_OPTION, f"`{triple}` does not say which Arm", fix="add a `--cpu`, as `cortex-m4`"
+            )
         if re.match(r"cortex-m|sc\d00|star-mc", cpu):
             architecture = architecture.replace("arm", "thumb")
         if not system[-1].endswith("hf"):  # As GCC does: the unit may be absent, or switched off.
