@@ -90,7 +90,9 @@ def block(saved, names):
             return points(ranked[:WEAKEST])
         case ["sweep"]:
             ahead = sum(point["theirs"] >= point["ours"] for point in ranked)
-            summary = f"From Python we are ahead at {ahead} of {len(ranked)} points.\n\n"
+            whole = [point["script"] >= point["command"] for point in ranked if "command" in point]
+            summary = f"From Python we are ahead at {ahead} of {len(ranked)} points"
+            summary += f", and as a command at {sum(whole)} of {len(whole)}" * bool(whole) + ".\n\n"
             folded = f"<details><summary>Every point, worst first</summary>\n\n{points(ranked)}\n</details>\n"
             return summary + folded if ranked else ""
     return "\n".join(filter(None, (comparisons(saved, names), figures(saved, names))))

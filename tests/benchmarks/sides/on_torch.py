@@ -1,5 +1,6 @@
 """PyTorch and the libraries on it, in inference mode. Inputs are f32 tensors, time first, beforehand."""
 
+import ctypes
 import math
 
 import numpy as np
@@ -7,6 +8,12 @@ import torch
 from torch.nn import functional
 
 DECAY, THRESHOLD = math.exp(-1 / 20), 0.3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+# Keep freed tensors in the heap, so that the next step's are not paged in afresh.
+if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    mallopt(M_TRIM_THRESHOLD, 2**30)
+    mallopt(M_MMAP_THRESHOLD, 2**25)
 
 
 def _time_first(x):
