@@ -20,7 +20,6 @@ import environments
 pytestmark = pytest.mark.slow
 
 PEER = "pypi-thrindex"
-environments.REQUIREMENTS[PEER] = ("torch==2.13.0", "thrindex==0.5.0", "numpy")
 
 
 def theirs(function, *arguments):

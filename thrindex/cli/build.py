@@ -5,13 +5,13 @@ from argparse import Namespace
 from pathlib import Path
 
 from thrindex.cli.inspect import size_summary
-from thrindex.cli.opening import open_model, refuse_overwriting
+from thrindex.cli.opening import open_model
 from thrindex.cli.reading import SharedData
 from thrindex.cli.terminal import show
 from thrindex.ir.network import Network
 from thrindex.ir.text import network_text
 from thrindex.runtime.probes import watch_output
-from thrindex.storage.files import writing
+from thrindex.storage.files import refuse_overwriting, writing
 
 
 def execute(arguments: Namespace) -> None:

@@ -4,13 +4,14 @@ from argparse import Namespace
 from collections.abc import Iterator
 from itertools import chain
 
-from thrindex.cli.opening import open_model, refuse_overwriting
+from thrindex.cli.opening import open_model
 from thrindex.cli.reading import open_data, show_notes
 from thrindex.cli.terminal import progress_bar, show
 from thrindex.data.batch import Batch
 from thrindex.data.writing import write_rasters
 from thrindex.diagnostics import counted, shape_text
 from thrindex.ir.design import INPUT
+from thrindex.storage.files import refuse_overwriting
 
 
 def execute(arguments: Namespace) -> None:

@@ -3,9 +3,10 @@
 from argparse import Namespace
 from importlib import import_module
 
-from thrindex.cli.opening import open_model, refuse_overwriting
+from thrindex.cli.opening import open_model
 from thrindex.cli.terminal import show, working
 from thrindex.diagnostics import Code, error
+from thrindex.storage.files import refuse_overwriting
 
 _WRITERS = {
     "c": ("c", "write_c"),

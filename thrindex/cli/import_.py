@@ -4,10 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from thrindex.cli.inspect import size_summary
-from thrindex.cli.opening import refuse_overwriting
 from thrindex.cli.terminal import show, show_diagnostics
 from thrindex.convert.imported import Imported
 from thrindex.diagnostics import Code, error, listed
+from thrindex.storage.files import refuse_overwriting
 
 _FORMATS = {".nir": "nir", ".thx": "thx", ".net": "netx", ".h5": "netx", ".hdf5": "netx"}
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from thrindex.api import compile
 from thrindex.cli.terminal import show, show_diagnostics, working
 from thrindex.model import Model
-from thrindex.storage.files import refuse_overwriting as refuse_overwriting
 
 if TYPE_CHECKING:
     from thrindex.activity import Batches

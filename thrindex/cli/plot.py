@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from thrindex.cli.opening import open_model, refuse_overwriting
+from thrindex.cli.opening import open_model
 from thrindex.cli.reading import SharedData, show_notes
 from thrindex.cli.terminal import progress_bar, show, working
 from thrindex.data.batch import blamed_on
@@ -21,6 +21,7 @@ from thrindex.plot import canvas, plot_sweep, plot_training
 from thrindex.plot.history import read_history
 from thrindex.plot.kinds import STRUCTURE, plot_structure
 from thrindex.runtime.plotting import to_record
+from thrindex.storage.files import refuse_overwriting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

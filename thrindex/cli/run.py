@@ -7,7 +7,7 @@ from dataclasses import asdict
 from itertools import chain
 from typing import Any
 
-from thrindex.cli.opening import open_model, refuse_overwriting
+from thrindex.cli.opening import open_model
 from thrindex.cli.outcome import Outcome
 from thrindex.cli.reading import events_as_json, open_data, show_notes
 from thrindex.cli.terminal import progress_bar, show
@@ -16,6 +16,7 @@ from thrindex.data.dataset import Dataset
 from thrindex.data.options import Options
 from thrindex.evaluation import results
 from thrindex.model import Model
+from thrindex.storage.files import refuse_overwriting
 
 
 def execute(arguments: Namespace) -> None:
