@@ -193,7 +193,7 @@ def train(program, model):
 
 
 def learning(program):
-    """Its source with every weight and bias marked for training, and some delays."""
+    """Its source with every weight and bias marked for training, and some delays. All reach a new output."""
 
     def marked(found):
         weights, delay, bias = found.groups()
@@ -203,7 +203,11 @@ def learning(program):
             delay = f"learn({delay}, min = {int('+' in delay)}{unit}, max = {program.pick(5, 12, 45)}{unit})"
         return f"weights = {weights}, delay = {delay}{f', bias = learn({bias})' if bias else ''} }}"
 
-    return re.sub(r"weights = (.*), delay = (.*?)(?:, bias = (.*))? }", marked, program.text)
+    text = re.sub(r"weights = (.*), delay = (.*?)(?:, bias = (.*))? }", marked, program.text)
+    links = "".join(
+        f"connect {each.name} -> top {{ weights = normal(0.1, 0.3) }}\n" for each in program.layers
+    )
+    return f"{text.replace('output l', 'layer l').removesuffix('}')}output top: sum[3]\n{links}}}"
 
 
 def outcome(action, *arguments):

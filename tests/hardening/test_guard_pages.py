@@ -17,7 +17,8 @@ def guarded(array, side, writable=True):
     short = plain(array.ravel()[:-1], side, writable)
     return guard_pages.np.lib.stride_tricks.as_strided(short, array.shape, array.strides)
 guard_pages.guarded = guarded
-guard_pages.check(sys.argv[1], 0, guard_pages.Path(sys.argv[2]))"""
+for seed in range(4):
+    guard_pages.check(sys.argv[1], seed, guard_pages.Path(sys.argv[2]))"""
 
 
 def python(*arguments):

@@ -81,7 +81,7 @@ def test_a_kill_while_code_is_cached_leaves_no_entry(folder, monkeypatch, capsys
             pytest.param(each, marks=pytest.mark.slow)
             for each in (
                 TRAIN,
-                "run m.thx --input data.npz --output out.npy",
+                "run m.thr --input data.npz --output out.npy",
                 "encode m.thx --data data.npz -o out.npz",
                 "export m.thx --to nir --lossy -o out.nir",
                 "export m.thx --to c -o out.a",
