@@ -52,3 +52,12 @@ def test_a_heap_on_which_hdf5_loops_for_ever(listener, complaint, rasters, tmp_p
         assert "cannot read" in complaint(path, listener())
     path.write_bytes(whole)
     assert rasters(path, listener()).sum() == 2
+
+
+def allocating():
+    yield np.empty(2**60, np.uint8)
+
+
+def test_running_out_of_memory_names_the_file():
+    with pytest.raises(thrindex.Error, match=r"reading `a\.nir` ran out of memory"):
+        next(apart.streamed("a.nir", allocating))

@@ -104,7 +104,8 @@ def _items(
             yield answer.pop()
             answer = helper.ask("next", name)
         if answer:
-            raise answer
+            with damage_reported(name):
+                raise answer
     finally:
         if helper.is_ready:
             helper.ask("close", name)
