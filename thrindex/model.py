@@ -80,7 +80,7 @@ class Model:
                 raise error(
                     Code.RUN_OPTION, "`samples` is for a self-driven model", fix="give `x` a batch axis"
                 )
-            given, batched = inputs.batch_of(x, network, declared)
+            given, batched = inputs.batch_of(x, network, declared, scan=backend != "native")
             count, steps = given.shape[:2]
             network = network if steps == network.steps else network._replace(steps=steps)
         else:
@@ -103,6 +103,8 @@ class Model:
 
         batch = Batch(self._engines, given, traces, *options)
         if fault := batch.run(backend, threads, bool(profile), progress):
+            if declared:  # Native code stops at an input that is not finite. This names it.
+                inputs.batch_of(x, self.network, declared)
             raise self._engines.diverged(fault, batched)
         recorded, first = dict(zip(watched, traces[1:], strict=True)), None
         if declared and given is not None:

@@ -191,3 +191,14 @@ def test_definitions_may_be_arrays_or_lists_of_expressions(build, refusal):
     result = build(text, w=np.arange(1, 4), d=("0 ms", "1 ms", "3 ms")).run(np.eye(4, 1) * np.ones(3))
     assert (result.spike_counts.tolist(), result.first_spike.tolist()) == ([1, 2, 3], [0, 1, 3])
     assert refusal(text, w=[[1], [1, 2]]).code == "E0106"
+
+
+@pytest.mark.parametrize("feature", [0, 16, 32])
+def test_a_signal_that_is_not_finite_is_refused_even_where_nothing_reads_it(build, backend, feature):
+    model = build("""model M { dt = 1 ms, T = 300, input x: signal[33], output y: sum[1]
+        connect x[5:6] -> y { weights = 1 } }""")
+    x = np.ones((3, 300, 33), np.float32)
+    x[2, 299, feature] = np.inf
+    with pytest.raises(thrindex.Error, match=rf"E0020(?s:.*)\[2, 299, {feature}\] is inf"):
+        model.run(x, backend=backend)
+    assert model.run(x[:2], backend=backend).raster.sum() == 600

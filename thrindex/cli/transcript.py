@@ -13,6 +13,8 @@ from thrindex.numerics.arrays import Array
 from thrindex.runtime.profile import Profile
 from thrindex.runtime.result import PICOJOULES_PER_OPERATION, Result
 
+_EVENT_BYTES = 64
+"""What listing one spike costs, beside a byte for each cell of a raster."""
 _ROWS = 24
 _COLUMNS = 50
 _SAMPLES = 10
@@ -111,10 +113,16 @@ def _time_axis(network: Network) -> tuple[int, int, str]:
 
 
 def _spikes(network: Network, result: Result) -> list[Line]:
-    counts, firsts, events = result.spike_counts.ravel(), result.first_spike.ravel(), result.events()
+    counts, firsts = result.spike_counts.ravel(), result.first_spike.ravel()
     (together, names), (steps, columns, heading) = _groups(len(counts)), _time_axis(network)
-    cells = events["neuron"] // together * columns + events["step"] // steps
-    grid = np.bincount(cells, abs(events["count"]), len(names) * columns).reshape(-1, columns)
+    if abs(counts).sum() * _EVENT_BYTES < len(counts) * network.steps:
+        events = result.events()
+        cells = events["neuron"] // together * columns + events["step"] // steps
+        grid = np.bincount(cells, abs(events["count"]), len(names) * columns).reshape(-1, columns)
+    else:
+        sent = result.raster.reshape(network.steps, -1)
+        sums = [abs(sent[first : first + steps]).sum(axis=0) for first in range(0, network.steps, steps)]
+        grid = np.add.reduceat(np.transpose(sums), range(0, len(counts), together))
     rows = []
     for number, name in enumerate(names):
         part = slice(number * together, (number + 1) * together)

@@ -72,8 +72,11 @@ def leading_axes(array: Array, declared: Input, counts: tuple[int, ...]) -> tupl
     return None
 
 
-def batch_of(x: Any, network: Network, declared: Input) -> tuple[Array, bool]:
-    """The input as `[samples, T, features]`, and whether it came with a batch axis."""
+def batch_of(x: Any, network: Network, declared: Input, scan: bool = True) -> tuple[Array, bool]:
+    """The input as `[samples, T, features]`, and whether it came with a batch axis.
+
+    Without `scan`, a signal may still hold values that are not finite.
+    """
     array, steps = as_numbers(x), network.steps
     leading = leading_axes(array, declared, (1, 2))
     was = network.retimed_from
@@ -86,17 +89,17 @@ def batch_of(x: Any, network: Network, declared: Input) -> tuple[Array, bool]:
         limits.require_memory(16 * given.size * network.steps // steps, "the rebinned input")
         array = rebin(given.reshape(-1, steps, math.prod(declared.shape)), network.steps, declared.spiking)
         steps = network.steps
-    values = checked_values(array, network, declared)
+    values = checked_values(array, network, declared, scan)
     return values.reshape(-1, steps, math.prod(declared.shape)), len(leading) == 2
 
 
-def checked_values(array: Array, network: Network, declared: Input) -> Array:
+def checked_values(array: Array, network: Network, declared: Input, scan: bool = True) -> Array:
     """A contiguous array of the same shape: u8 for counts that fit, and otherwise the model's reals."""
     real, cap = NUMPY_TYPES[network.precision], declared.max_count
     if not declared.spiking:
         with np.errstate(over="ignore"):
             values = np.asarray(array, real, order="C")
-        if not (finite := np.isfinite(values)).all():
+        if scan and not (finite := np.isfinite(values)).all():
             message = f"the input to `{declared.name}` is not finite in {network.precision}"
             raise error(Code.INPUT_VALUES, message, cause=first_of(~finite, array))
         return values

@@ -4,13 +4,13 @@ from typing import cast
 
 from thrindex.codegen import plan
 from thrindex.codegen.emit.frames import Frame, Sent
-from thrindex.codegen.emit.function import Function
+from thrindex.codegen.emit.function import Function, Pointer
 from thrindex.codegen.emit.links import Values
 from thrindex.codegen.memory import LINE
-from thrindex.codegen.plan import ELEMENT_BITS, WORD, Job
+from thrindex.codegen.plan import ELEMENT_BITS, RANK_BITS, WORD, Job
 from thrindex.limits import COUNT
 from thrindex.numerics.elementary import floor
-from thrindex.numerics.term import DType, Term, select
+from thrindex.numerics.term import DType, Term, least, select
 
 _LINE_BITS = 8 * LINE
 
@@ -21,7 +21,25 @@ def emit_input(code: Function, take: plan.TakeInput) -> None:
     rows = code.slot(take.caller, "u8") + code.slot(0, "i64").load(Job.ROW) * row_bytes
     with code.each(0, count) as within:
         given, frame = rows + within * row_bytes, Frame(code, take.frames, first + within).row.of("u8")
-        code.in_pieces(row_bytes, 64, lambda offset, lanes: frame.copy(given, offset, lanes))
+        if take.frames.element == "u8":
+            code.in_pieces(row_bytes, 64, lambda offset, lanes: frame.copy(given, offset, lanes))
+        else:
+            _take_reals(code, take, given, frame, first + within)
+
+
+def _take_reals(code: Function, take: plan.TakeInput, given: Pointer, frame: Pointer, step: Term) -> None:
+    """One that is not finite is a fault. Seeing that here spares the caller a pass over the whole input."""
+    element, bad = take.frames.element, code.variable(0)
+
+    def copy(offset: Term, lanes: int) -> None:
+        values = given.of(element).load(offset, lanes)
+        frame.of(element, True).store(values, offset)
+        bad.set(bad.get() | code.lanes(lanes).to_bits((values - values).ne(0)))
+
+    code.in_pieces(take.size, _LINE_BITS // ELEMENT_BITS[element], copy)
+    with code.when(bad.get().ne(0), likely=False):
+        job = code.slot(0, "i64")
+        job.store(least(job.load(Job.FAULT), step << RANK_BITS), Job.FAULT)
 
 
 def emit_output(code: Function, program: plan.Program, give: plan.GiveOutput) -> None:
