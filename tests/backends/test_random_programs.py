@@ -15,7 +15,7 @@ from thrindex.ir.graph import SIGNATURES
 from thrindex.runtime import batch, sharing, traces
 
 LEVELS = supported_levels() or ("host",)
-QUICK = 240
+QUICK, ALL = 96, 400
 SMALL_LIMITS = (
     (batch, "_THREAD_COST", 1),
     (batch, "usable_cores", lambda: 16),
@@ -88,7 +88,7 @@ def test_one_level_each(seed, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(QUICK, QUICK + 300))
+@pytest.mark.parametrize("seed", range(QUICK, ALL))
 def test_every_level(seed, tmp_path, monkeypatch):
     check(seed, LEVELS, tmp_path, monkeypatch)
 
@@ -104,11 +104,12 @@ def ways_of(routine):
     return ways
 
 
+@pytest.mark.slow
 def test_the_programs_cover_every_step_operation_method_and_kernel(tmp_path, monkeypatch):
     for module, name, value in SMALL_LIMITS:
         monkeypatch.setattr(module, name, value)
     operations, methods, found = set(), set(), set()
-    for seed in range(QUICK):
+    for seed in range(ALL):
         model = thrindex.compile(tmp_path / "random.thr", text=Program(seed, tmp_path).text)
         graphs = [
             model.design.graph,

@@ -121,6 +121,7 @@ def test_resampled_speech_encodes_alike(cases, hear):
         assert abs(copy - hear(sound, rate)).mean() < 0.002
 
 
+@pytest.mark.slow
 def test_a_linear_classifier_learns_digits_from_it(cases, listener):
     data = thrindex.read(cases.parent / "data" / "fsdd" / "recordings", listener(SPIKES)).hold()
     digit, take = np.array(

@@ -193,6 +193,17 @@ def test_a_setting_out_of_range_is_named(build, plain, task, settings):
         thrindex.train(build(plain), task, **settings)
 
 
+def test_fine_tuning_holds_out_the_same_samples_and_spares_its_model(folder, capsys):
+    first = thrindex.train("plain.thr", "data", "first.thx", epochs=1, seed=7, validation=0.5)
+    again = thrindex.train("first.thx", "data", epochs=1)
+    assert (again.samples, again.history[0]["validation_accuracy"]) == (
+        first.samples,
+        first.validation_accuracy,
+    )
+    assert main(["train", "first.thx", "--data", "data", "-o", "first.thx"]) == 1
+    assert "would destroy" in capsys.readouterr().err
+
+
 def test_it_does_not_write_over_its_data(folder, capsys):
     Path("data/train.npz").rename("out.checkpoint.npz")
     assert "would destroy" in refused(capsys, "--data", "out.checkpoint.npz")

@@ -14,6 +14,7 @@ from thrindex.cli.inspect import size_summary, time_fact
 from thrindex.cli.reading import data_options
 from thrindex.cli.terminal import Line, fact, progress_bar, show, show_diagnostics, working
 from thrindex.diagnostics import counted
+from thrindex.storage.files import refuse_overwriting
 from thrindex.training.checkpoint import Row
 from thrindex.training.job import Training, train
 from thrindex.training.trainer import Files
@@ -28,6 +29,7 @@ def execute(arguments: Namespace) -> None:
     with working(f"opening {arguments.file}"):
         model = compile(arguments.file, defines=dict(arguments.defines))
     show_diagnostics(model.warnings)
+    refuse_overwriting(arguments.output, [arguments.file])
     started, files, finished = time.perf_counter(), Files.beside(arguments.output), []
 
     def on_epoch(row: Row) -> None:

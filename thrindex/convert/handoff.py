@@ -56,6 +56,11 @@ def as_matrices(
     count = 0
     for connection in connections:
         source, target, synapses = connection.source, connection.target, list_synapses(connection)
+        if not np.array_equal(synapses.weights, np.rint(synapses.weights).clip(-(1 << 15), (1 << 15) - 1)):
+            cause = "its weights are not whole numbers of 16 bits"
+            raise refusal(
+                network, connection, cause, f"build it again, with `--target {network.target.name}`"
+            )
         used = synapses.weights != 0
         post = place(target.layer, target.start + synapses.targets[used])
         pre = place(source.layer, source.start + synapses.sources[used])

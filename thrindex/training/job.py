@@ -73,6 +73,7 @@ def train(
     perhaps `valid` and `test` gives all three. The test data is scored once, after the epoch has been picked.
     With an `output`, the model is saved there, with its metrics and a checkpoint beside it.
     """
+    sources = [] if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else compile(model)
     recipe, threads = (
         amended(model.design.recipe, settings),
@@ -89,7 +90,7 @@ def train(
     ]
     sets = [None if each is None else dataset_for(learner.network, each, data_options) for each in given]
     if files:
-        read = [*model.files, *(path for each in sets if each for path in each.source.files)]
+        read = [*sources, *model.files, *(path for each in sets if each for path in each.source.files)]
         for path in files:
             refuse_overwriting(path, read)
     samples, held_out, test = (Samples(each, learner.network) if each else None for each in sets)

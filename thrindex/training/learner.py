@@ -2,7 +2,7 @@
 
 from collections import Counter
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,8 @@ class Learner:
     def __init__(self, model: Model, goal: Goal, recipe: Recipe, input_gradient: bool = False) -> None:
         self.model, self.goal, design = model, goal, model.design
         self.authored = as_authored(model)
+        self._split: dict[str, Any] = {"seed": recipe.seed, "validation": recipe.validation}
+        """Sealed with the model, so that a fine-tuning holds out the same samples."""
         network = retime(design, self.authored, goal.dt, True)._replace(target=goal.target)
         self.dtype = NUMPY_TYPES[network.precision]
         setting = Setting(goal.dt, design.dt, design.seed, design.tensors)
@@ -129,6 +131,7 @@ class Learner:
     def sealed(self, calibration: Batches | None = None) -> Model:
         """The model that the parameters now make, built for the goal."""
         design = trained_design(self.model.design, self._evaluator, self._uses, self.parameters)
+        design = design._replace(recipe=design.recipe._replace(**self._split))
         network, (target, dt, round_delays) = lower(design), self.goal
         if (target, dt) != (SIM, design.dt):
             network = build_for(design, network, target, dt, round_delays, trial(design, calibration))
