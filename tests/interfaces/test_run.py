@@ -202,3 +202,9 @@ def test_a_signal_that_is_not_finite_is_refused_even_where_nothing_reads_it(buil
     with pytest.raises(thrindex.Error, match=rf"E0020(?s:.*)\[2, 299, {feature}\] is inf"):
         model.run(x, backend=backend)
     assert model.run(x[:2], backend=backend).raster.sum() == 600
+
+
+def test_first_spikes_are_found_anywhere_in_a_long_run(build):
+    model = build("""neuron From(start = 0 ms) { spike when t >= start }
+        model M { dt = 1 ms, T = 40_000, output y: From[4](start = [3, 16_384, 39_999, 50_000] * 1 ms) }""")
+    assert model.run().first_spike.tolist() == [3, 16_384, 39_999, -1]

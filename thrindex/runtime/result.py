@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from thrindex.runtime.profile import Profile
 
 PICOJOULES_PER_OPERATION = 0.5
+_STEPS_AT_ONCE = 1 << 14
+"""Of a long raster, so that looking through it needs no second copy."""
 
 
 class Result:
@@ -201,8 +203,9 @@ class Result:
                 trace.events.step,
             )
         elif self._spiking:
-            fired = trace.dense != 0
-            firsts = np.where(fired.any(axis=1), fired.argmax(axis=1), firsts)
+            for start in range(0, self.T, _STEPS_AT_ONCE):
+                fired = trace.dense[:, start : start + _STEPS_AT_ONCE] != 0
+                np.minimum(firsts, start + fired.argmax(axis=1), out=firsts, where=fired.any(axis=1))
         return np.where(firsts == self.T, -1, firsts)
 
     @cached_property
