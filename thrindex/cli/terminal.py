@@ -21,11 +21,15 @@ _ROLES = {"error": "bold red", "warning": "bold yellow", "message": "bold", "mar
 _SYNTAX = {"Keyword": "magenta", "Number": "cyan", "String": "green", "Comment": "dim"}
 _MOST_SHOWN = 50
 _PATIENCE_SECONDS = 0.5
+_live: list["Console"] = []
+"""Where a progress bar is showing. Only that console can print above the bar, and not through it."""
 
 
 def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
+    if stderr and _live:
+        return _live[-1]
     return Console(stderr=stderr, soft_wrap=True, markup=False, highlight=False, emoji=False)
 
 
@@ -82,6 +86,8 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
                 from rich.progress import Progress
 
                 bar = stack.enter_context(Progress(console=console(stderr=True), transient=True))
+                _live.append(bar.console)
+                stack.callback(_live.pop)
                 bar.add_task(escape(printable(title)), total=total)
             if bar is not None:
                 bar.update(bar.task_ids[0], completed=done)
