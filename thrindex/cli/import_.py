@@ -6,8 +6,9 @@ from pathlib import Path
 from thrindex.cli.inspect import size_summary
 from thrindex.cli.terminal import show, show_diagnostics
 from thrindex.convert.imported import Imported
-from thrindex.diagnostics import Code, error, listed
+from thrindex.diagnostics import Code, Source, error, listed
 from thrindex.storage.files import refuse_overwriting
+from thrindex.syntax.formatting import format_source
 
 _FORMATS = {".nir": "nir", ".thx": "thx", ".net": "netx", ".h5": "netx", ".hdf5": "netx"}
 
@@ -18,7 +19,7 @@ def execute(arguments: Namespace) -> None:
     for path in (output, *map(output.with_name, imported.arrays)):
         refuse_overwriting(path, [arguments.file])
     model = imported.compile(output.name)
-    imported.write(output)
+    imported._replace(text=format_source(Source(output.name, imported.text))).write(output)
     show_diagnostics(model.warnings)
     show(([("note:", "bold"), f" {note}"] for note in imported.notes), stderr=True)
     show([[("imported", "bold green"), f" {output}: {size_summary(model.network)}"]], stderr=True)
