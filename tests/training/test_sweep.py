@@ -163,3 +163,11 @@ def test_a_cluster_gives_the_same_rows_though_it_loses_a_worker(folder, tmp_path
         assert busy[0] not in client.nthreads()
     assert remote.rows == local
     assert all(row["error"] is None for row in local)
+
+
+def test_a_duration_in_a_setting_is_counted_in_each_points_own_steps(folder):
+    common = ["plain.thr", "--data", "data", "--epochs", "1"]
+    assert main(["sweep", *common, "-D", "dt=1ms,2ms", "--set", "time_jitter=4ms", "--keep", "kept"]) == 0
+    alone = ["-D", "dt=2ms", "--set", "time_jitter=2", "--threads", "1", "-o", "alone.thx"]
+    assert main(["train", *common, *alone]) == 0
+    assert Path("kept/2_dt=2ms.thx").read_bytes() == Path("alone.thx").read_bytes()

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,7 +13,8 @@ import numpy as np
 import pytest
 
 import thrindex
-from thrindex.cli import main
+from thrindex.cli import main, terminal
+from thrindex.training.settings import rate_for
 from thrindex.training.stepper import Stepper
 
 TRAIN = ["train", "plain.thr", "--data", "data", "-o", "out.thx"]
@@ -185,7 +188,7 @@ def test_weights_that_run_away_behind_a_bounded_loss_are_named(folder, capsys):
         {"dropout": 1},
         {"learning_rate": float("nan")},
         {"schedule": "x"},
-        {"clip": "1"},
+        {"clip": [1]},
     ],
 )
 def test_a_setting_out_of_range_is_named(build, plain, task, settings):
@@ -207,3 +210,59 @@ def test_fine_tuning_holds_out_the_same_samples_and_spares_its_model(folder, cap
 def test_it_does_not_write_over_its_data(folder, capsys):
     Path("data/train.npz").rename("out.checkpoint.npz")
     assert "would destroy" in refused(capsys, "--data", "out.checkpoint.npz")
+
+
+def test_the_defaults_train_on_few_samples_and_a_given_rate_is_kept(folder, task):
+    rewrite("train { epochs = 8, batch_size = 8, learning_rate = 0.01 }", "")
+    few = task[0][:24], task[1][:24]
+    hasty, given = (thrindex.train("plain.thr", few, **own) for own in ({}, {"learning_rate": 0.001}))
+    assert hasty.history[-1]["accuracy"] > 0.9 > given.history[-1]["accuracy"]
+    assert "`learning_rate` was 0.01;" in hasty.notes[0]
+    tuned = thrindex.train(hasty.model, few)
+    assert [max(row["learning_rate"] for row in each.history) for each in (hasty, given, tuned)] == (
+        pytest.approx([0.01, 0.001, 0.001], rel=0.01)
+    )
+    assert [rate_for(samples) for samples in (1000, 2000, 2700)] == [0.002, 0.001, 0.001]
+
+
+def test_notes_say_what_imbalanced_data_hides(folder, task):
+    x, y = task
+    assert thrindex.train("plain.thr", task).notes == []
+    rare = (y == 0) | (np.arange(len(y)) < 9)
+    guess, uncovered = thrindex.train("plain.thr", (x[rare] * 0 + x[0], y[rare])).notes
+    assert "the commonest class gives 81.8%" in guess
+    assert "no sample of class `1` or `2`" in uncovered
+
+
+def test_python_takes_a_setting_as_text(folder, task):
+    text, steps = (
+        thrindex.train("plain.thr", task, epochs=1, time_jitter=jitter).history[1]["loss"]
+        for jitter in ("2 ms", 2)
+    )
+    assert text == steps
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
+def test_on_a_terminal_the_bar_is_erased_before_each_epoch_line(folder, monkeypatch):
+    ours, theirs = os.openpty()
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(terminal, "_PATIENCE_SECONDS", -1)
+    with open(theirs, "w", encoding="utf-8") as screen, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", screen)
+        with terminal.progress_bar("Plain") as report:
+            report(1, 2)
+            terminal.show([["epoch 1"]], stderr=True)
+        terminal.show([["end"]], stderr=True)
+        screen.flush()
+        shown = b""
+        while b"end" not in shown:
+            shown += os.read(ours, 1 << 16)
+    os.close(ours)
+    assert re.search(rb"Plain.*\x1b\[2Kepoch 1\r\n", shown, re.DOTALL)
+
+
+def test_a_trained_model_comes_back_from_the_json_format_as_formatted_source(folder):
+    assert main([*TRAIN, "--epochs", "1"]) == 0
+    assert main(["export", "out.thx", "--to", "thx-json", "-o", "json.thx"]) == 0
+    assert main(["import", "json.thx", "-o", "back.thr"]) == 0
+    assert main(["fmt", "--check", "back.thr"]) == 0

@@ -2,9 +2,7 @@
 
 import json
 from argparse import Namespace
-from fractions import Fraction
 
-from thrindex.api import compile
 from thrindex.cli.reading import data_options
 from thrindex.cli.terminal import Line, fact, show, table
 from thrindex.cli.train import settings_of
@@ -19,8 +17,6 @@ def execute(arguments: Namespace) -> None:
     over: dict[str, list[str]] = {}
     for name, text in arguments.defines:
         over.setdefault(name, []).extend(values_of(name, text))
-    shared = {name: values[0] for name, values in over.items() if len(values) == 1 and name != "T"}
-    dt = compile(arguments.file, defines=shared).design.dt if arguments.set else None
     done = sweep(
         arguments.file,
         arguments.data,
@@ -30,7 +26,7 @@ def execute(arguments: Namespace) -> None:
             [[f"done  {_point_text(row)}: {row['error'] or _cells(row)[-2]}"]], stderr=True
         ),
         **{name: getattr(arguments, name) for name in _PASSED.split()},
-        **settings_of(arguments, dt or Fraction(1)),
+        **settings_of(arguments),
     )
     shortest = done.shortest(arguments.accuracy) if arguments.accuracy else None
     if arguments.json:

@@ -3,26 +3,27 @@
 import json
 import time
 from argparse import Namespace
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from thrindex.api import compile
-from thrindex.check.training import check_setting
 from thrindex.cli.arguments.training import SETTINGS
 from thrindex.cli.inspect import size_summary, time_fact
 from thrindex.cli.reading import data_options
 from thrindex.cli.terminal import Line, fact, progress_bar, show, show_diagnostics, working
 from thrindex.diagnostics import counted
+from thrindex.ir.recipe import require_key
 from thrindex.storage.files import refuse_overwriting
 from thrindex.training.checkpoint import Row
 from thrindex.training.job import Training, train
 from thrindex.training.trainer import Files
 
 
-def settings_of(arguments: Namespace, dt: Fraction) -> dict[str, Any]:
+def settings_of(arguments: Namespace) -> dict[str, Any]:
     flags = {name: getattr(arguments, name) for name in SETTINGS if getattr(arguments, name) is not None}
-    return {key: check_setting(key, text, dt) for key, text in arguments.set} | flags
+    for key, _ in arguments.set:
+        require_key(key)
+    return dict(arguments.set) | flags
 
 
 def execute(arguments: Namespace) -> None:
@@ -51,7 +52,7 @@ def execute(arguments: Namespace) -> None:
                     name: getattr(arguments, name)
                     for name in ("target", "dt", "round_delays", "threads", "resume")
                 },
-                **settings_of(arguments, model.design.dt),
+                **settings_of(arguments),
             )
     except KeyboardInterrupt:
         kept = [f"`{files.checkpoint}` keeps every finished epoch: add `--resume` to go on"]

@@ -15,7 +15,6 @@ from thrindex.data.options import Options
 from thrindex.data.splits import splits_of
 from thrindex.diagnostics import Code, Error, error
 from thrindex.evaluation import score
-from thrindex.ir.recipe import amended
 from thrindex.model import FilePath, Model
 from thrindex.runtime.batch import usable_cores
 from thrindex.storage.files import refuse_overwriting
@@ -24,6 +23,7 @@ from thrindex.sweeping.grid import points_of, values_of
 from thrindex.sweeping.point import Outcome, Point, failed
 from thrindex.sweeping.variants import Data, Variants
 from thrindex.sweeping.workers import cluster_workers, local_workers
+from thrindex.training.settings import recipe_of
 
 Row = dict[str, Any]
 _RETIMED = "--dt"
@@ -100,7 +100,7 @@ def sweep(
     variants = Variants(model, fixed, target, round_delays)
     variants.require_definable([*fixed, *axes])
     base, train = variants.base, train or variants.is_untrained
-    recipe = amended(base.design.recipe, settings)
+    recipe = recipe_of(base.design, settings)
     if not train and (
         unused := [
             *settings.keys() - {"seed"},

@@ -1,6 +1,6 @@
 """A whole training, as Python users and `thrc train` call it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,19 @@ from thrindex.api import compile
 from thrindex.data import inputs
 from thrindex.data.options import Options
 from thrindex.data.splits import splits_of
-from thrindex.diagnostics import Code, error
-from thrindex.ir.recipe import amended
+from thrindex.diagnostics import Code, error, listed
+from thrindex.ir.recipe import DEFAULTS
 from thrindex.model import FilePath, Model
 from thrindex.runtime.batch import Progress
 from thrindex.storage.files import refuse_overwriting
 from thrindex.training.checkpoint import Row
 from thrindex.training.learner import Learner, goal_of
 from thrindex.training.samples import Samples
+from thrindex.training.settings import rate_for, recipe_of
 from thrindex.training.trainer import Files, Trainer
+
+_LUCK = 0.03
+"""The accuracy by which a guess may beat the share of the commonest class."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +80,7 @@ def train(
     sources = [] if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else compile(model)
     recipe, threads = (
-        amended(model.design.recipe, settings),
+        recipe_of(model.design, settings),
         inputs.whole_option(threads, "threads", most=4096),
     )
     files = None if output is None else Files.beside(Path(output))
@@ -96,6 +100,11 @@ def train(
     samples, held_out, test = (Samples(each, learner.network) if each else None for each in sets)
     assert samples is not None
     notes = [note for each in sets if each for note in each.notes]
+    is_fresh = any(each.is_drawn and each.use.role == "weights" for each in learner.parameters)
+    is_default = "learning_rate" not in settings and recipe.learning_rate == DEFAULTS.learning_rate
+    if is_fresh and is_default and (rate := rate_for(len(samples.labels))) != recipe.learning_rate:
+        recipe = recipe._replace(learning_rate=rate)
+        notes.append(f"with so few samples `learning_rate` was {rate:.2g}; `--learning-rate` sets another")
 
     trainer = Trainer(learner, recipe, samples, held_out, threads, files)
     history, steps = trainer.progress.history, recipe.epochs * trainer.steps_per_epoch
@@ -111,12 +120,7 @@ def train(
 
     kept = next(row for row in reversed(history) if row["best"])
     trained = trainer.best()
-    if kept["epoch"] == 0:
-        notes.append(
-            "no epoch did as well as the model before training, which is kept: try a lower `learning_rate`"
-        )
-    if not len(trainer.validation):
-        notes.append("no samples were held out for validation, so the last epoch is kept")
+    notes += _doubts(trainer, kept["epoch"])
     if files:
         trained.save(files.artifact)
     test_accuracy = trainer.accuracy(trained, test, np.arange(len(test.labels))) if test else None
@@ -124,3 +128,22 @@ def train(
     return Training(
         trained, history, kept["epoch"], kept["validation_accuracy"], test_accuracy, counts, notes
     )
+
+
+def _doubts(trainer: Trainer, kept: int) -> Iterator[str]:
+    """What the accuracies of a finished training would hide."""
+    labels, checked = trainer.samples.labels[trainer.training], trainer.held_out.labels[trainer.validation]
+    guess = np.bincount(labels).max() / len(labels)
+    reached = max(trainer.progress.history[epoch]["accuracy"] or 0 for epoch in (kept, -1))
+    if kept == 0:
+        yield "no epoch did as well as the model before training, which is kept: try a lower `learning_rate`"
+    elif reached < min(guess + _LUCK, (guess + 1) / 2):
+        yield (
+            f"training reached {reached:.1%}, and always naming the commonest class gives {guess:.1%}: "
+            "try more `epochs`, another `learning_rate` or another `seed`"
+        )
+    if not len(checked):
+        yield "no samples were held out for validation, so the last epoch is kept"
+    elif missing := [str(each) for each in np.setdiff1d(labels, checked)]:
+        which = f"class {listed(missing)}"
+        yield f"the validation accuracy covers no sample of {which}: raise `validation`, or give other data"
