@@ -18,7 +18,7 @@ from thrindex.cli import main
 from thrindex.diagnostics import Source
 from thrindex.highlighting.__main__ import generated as generated_grammars
 from thrindex.highlighting.lexer import ThrLexer
-from thrindex.syntax.parse import _parser
+from thrindex.syntax.parse import lalr_parser
 from thrindex.syntax.tokens import tokens
 from thrindex.syntax.units import UNIT_NAMES
 
@@ -102,7 +102,7 @@ def test_the_shipped_grammars_follow_the_language():
 
 
 def test_the_samples_use_every_keyword():
-    keywords = {each.pattern.value for each in _parser().terminals if each.pattern.value.isalpha()}
+    keywords = {each.pattern.value for each in lalr_parser().terminals if each.pattern.value.isalpha()}
     used = {text for text, kind in lexed(AWKWARD + program_fuzzer.EVERY_CONSTRUCT) if kind == "keyword"}
     assert used == keywords
 

@@ -15,7 +15,7 @@ from thrindex.syntax import tree
 
 OPERATORS = ("+", "-", "*", "/", "//", "%", "^", "<<", ">>", "<", "<=", ">", ">=", "==", "!=", "and", "or")
 
-_MAGNITUDE = re.compile(r"[\d_.]+([eE][+-]?\d+)?")
+MAGNITUDE = re.compile(r"[\d_.]+([eE][+-]?\d+)?")
 _CONTINUES = frozenset([*OPERATORS, "=", "+=", "-=", "*=", "/=", "->", "then", "else"])
 
 
@@ -205,7 +205,7 @@ class Actions(Transformer[Token, Any]):
         return tree.Index(array, subscripts.items, array.span.to(subscripts.span))
 
     def number(self, token: Token) -> tree.Number:
-        magnitude = _MAGNITUDE.match(token)
+        magnitude = MAGNITUDE.match(token)
         assert magnitude is not None
         return tree.Number(magnitude[0], token[magnitude.end() :].strip(), span_of(token))
 

@@ -45,10 +45,10 @@ def parse(source: Source, most_errors: int = 10) -> tuple[tree.Declaration, ...]
         state = Reading(source, report)
         entered = reading.set(state)
         try:
-            declarations = _parser().parse(text)  # type: ignore[assignment]
+            declarations = lalr_parser().parse(text)  # type: ignore[assignment]
             break
         except UnexpectedInput as fault:
-            mistake, line = describe(fault, state, _parser())
+            mistake, line = describe(fault, state, lalr_parser())
             report.add(mistake)
             if line is None:
                 break
@@ -67,18 +67,22 @@ def parse_expression(name: str, text: str) -> tree.Expression:
     state = Reading(shown, Report())
     entered = reading.set(state)
     try:
-        declarations: tuple[tree.Declaration, ...] = _parser().parse(wrapped.replace("\n", " "))  # type: ignore[assignment]
+        declarations: tuple[tree.Declaration, ...] = lalr_parser().parse(wrapped.replace("\n", " "))  # type: ignore[assignment]
     except UnexpectedInput as fault:
-        raise describe(fault, state, _parser()).error from None
+        raise describe(fault, state, lalr_parser()).error from None
     finally:
         reading.reset(entered)
     assert isinstance(declarations[0], tree.Function)
     return declarations[0].body
 
 
+def grammar_text() -> str:
+    return (shipped("grammar") / "thr.lark").read_text(encoding="utf-8")
+
+
 @cache
-def _parser() -> Lark:
-    grammar = (shipped("grammar") / "thr.lark").read_text(encoding="utf-8")
+def lalr_parser() -> Lark:
+    grammar = grammar_text()
 
     def tables() -> bytes:
         saved = io.BytesIO()

@@ -6,7 +6,7 @@ from lark import UnexpectedInput
 
 from thrindex.diagnostics import Report, Source
 from thrindex.syntax.actions import Reading, reading
-from thrindex.syntax.parse import _parser, parse
+from thrindex.syntax.parse import lalr_parser, parse
 
 _KINDS = {"NAME": "name", "NUMBER": "number", "STRING": "string", "_NEWLINE": "newline"}
 
@@ -23,7 +23,7 @@ def tokens(source: Source) -> list[Token]:
     report = Report()
     entered = reading.set(Reading(source, report))
     try:
-        parser = _parser().parse_interactive(source.text)
+        parser = lalr_parser().parse_interactive(source.text)
         found = [
             Token(
                 _KINDS.get(each.type) or ("keyword" if each.isalpha() else "symbol"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lark import Lark
 from lark.grammar import Rule, Symbol
 
-from thrindex.storage.files import shipped
+from thrindex.syntax.parse import grammar_text
 
 _PATTERNS = ("NAME", "MAGNITUDE", "UNIT", "STRING", "COMMENT")
 
@@ -28,7 +28,7 @@ class Vocabulary(NamedTuple):
 
 @cache
 def vocabulary() -> Vocabulary:
-    text = (shipped("grammar") / "thr.lark").read_text(encoding="utf-8")
+    text = grammar_text()
     # Lark keeps only the terminals that a rule uses.
     grammar = Lark(
         f"{text}\nkept: {' '.join(_PATTERNS)}\n", start=["start", "kept"], parser=None, lexer="basic"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from thrindex.diagnostics import Source
-from thrindex.syntax.actions import _MAGNITUDE
+from thrindex.syntax.actions import MAGNITUDE
 from thrindex.syntax.tokens import Token, tokens
 
 LOOSEST_FIRST = (
@@ -109,7 +109,7 @@ def nest(source: Source) -> Bracket:
 
 
 def _word(token: Token, previous: Word | None) -> Word:
-    if token.kind == "number" and (magnitude := _MAGNITUDE.match(token.text)):
+    if token.kind == "number" and (magnitude := MAGNITUDE.match(token.text)):
         return Word("number", f"{magnitude[0]} {token.text[magnitude.end() :].strip()}".rstrip())
     if token.text in ("+", "-") and not (previous and previous.is_value):
         return Word("sign", token.text)
