@@ -45,6 +45,10 @@ class Safetensors(Mapping[str, Array]):
         array = np.frombuffer(self._file.read(end - start), _TYPES[kind])
         return ((array.astype(np.uint32) << 16).view(np.float32) if kind == "BF16" else array).reshape(shape)
 
+    def declared(self, key: str) -> tuple[str, list[int]]:
+        """A tensor's type, as the format names it, and its shape, without reading it."""
+        return self._entries[key]["dtype"], self._entries[key]["shape"]
+
     def __contains__(self, key: object) -> bool:
         return key in self._entries
 

@@ -43,8 +43,7 @@ def stand_in(path: Path, key: str | None, span: Span) -> Array:
     if suffix not in _PICKLES + _TABLES:
         with reading(path, span) as file, damage_reported(str(path), span):
             if suffix == ".safetensors":
-                headers = _SafetensorsHeaders(file, str(path), span)
-                array = headers[chosen(headers, key, str(path), span)]
+                array = _declared(Safetensors(file, str(path), span), key, str(path), span)
             elif numpy_start(file, str(path), span).startswith(b"PK"):
                 array = _member(zipfile.ZipFile(file), key, str(path), span)
             else:
@@ -77,8 +76,7 @@ def _header(file: IO[bytes], size: int) -> Array:
     return np.broadcast_to(np.zeros((), dtype if dtype.kind in "biuf" else object), shape)
 
 
-class _SafetensorsHeaders(Safetensors):
-    def __getitem__(self, key: str) -> Array:
-        kind, shape = self._entries[key]["dtype"], self._entries[key]["shape"]
-        is_real = kind in ("BF16", "F16", "F32", "F64")
-        return np.broadcast_to(np.zeros((), float if is_real else _KINDS.get(kind[0], object)), shape)
+def _declared(tensors: Safetensors, key: str | None, name: str, span: Span) -> Array:
+    kind, shape = tensors.declared(chosen(tensors, key, name, span))
+    is_real = kind in ("BF16", "F16", "F32", "F64")
+    return np.broadcast_to(np.zeros((), float if is_real else _KINDS.get(kind[0], object)), shape)
