@@ -34,6 +34,7 @@ class Table:
     """Titles, blank rows and comments are passed over, but never a row that may be spoilt data.
 
     `heading` looks at the first rows and says how many stand above the data, or 0 if it cannot tell.
+    `delimiter` looks at the first lines and says what parts their cells, or None if it cannot tell.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Table:
         decimal: str | None,
         span: Span | None = None,
         heading: Callable[[list[list[str]]], int] = lambda _: 0,
+        delimiter: Callable[[list[str]], str | None] = lambda _: None,
     ) -> None:
         self.name, self._mark, self._span = name, decimal, span
         self._text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
@@ -51,7 +53,7 @@ class Table:
         if any("\0" in line for line in head):
             fix = "if it is text, save it with the encoding UTF-8"
             raise error(Code.UNREADABLE, f"`{name}` is not UTF-8 text", span, fix=fix)
-        self._delimiter = _delimiter(head)
+        self._delimiter = delimiter(head) or _delimiter(head)
         rows = self._split(chain(head, lines))
         top = list(islice(rows, _HEAD_LINES))
         cells = [row for _, row in top]

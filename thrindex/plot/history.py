@@ -1,8 +1,7 @@
 """The tables that training and sweeps leave: as rows of values, and as files."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +57,10 @@ def read_history(path: Path, decimal: str | None = None) -> tuple[str, Rows]:
             Code.UNREADABLE, message, cause=cause, fix="give a file from `thrc train` or `thrc sweep`"
         )
 
-    with reading(path) as file, _Headed(file, str(path), decimal, heading=heading) as table:
+    with (
+        reading(path) as file,
+        Table(file, str(path), decimal, heading=heading, delimiter=_header_delimiter) as table,
+    ):
         found = _header(table.headers[-1])
         assert found
         kind, names = found
@@ -86,14 +88,10 @@ def read_history(path: Path, decimal: str | None = None) -> tuple[str, Rows]:
     return kind, rows
 
 
-class _Headed(Table):
-    """Its separator is the header's, since the rows may be mostly messages that hold other ones."""
-
-    def _split(self, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
-        head = list(islice(lines, 100))
-        found = (each for line in head for each in ",;\t|" if _header(line.replace('"', "").split(each)))
-        self._delimiter = next(found, self._delimiter)
-        return super()._split(chain(head, lines))
+def _header_delimiter(head: list[str]) -> str | None:
+    """The header's, since the rows may be mostly messages that hold other ones."""
+    found = (each for line in head for each in ",;\t|" if _header(line.replace('"', "").split(each)))
+    return next(found, None)
 
 
 def _header(cells: Sequence[str]) -> tuple[str, list[str]] | None:
