@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from thrindex import limits
+from thrindex.check.targets import check_dt
 from thrindex.convert.nir.graph import Graph, Node
 from thrindex.convert.nir.producers import OURS, PRODUCERS, Producer
 from thrindex.data.arrays import first_of
 from thrindex.diagnostics import Code, Error, error
 from thrindex.ir.dimension import TIME, quantity_text
 from thrindex.numerics.arrays import Array
-from thrindex.syntax import tree
-from thrindex.syntax.parse import parse_expression
-from thrindex.syntax.units import quantity
 
 _GRID_ERROR = 2.0**-21
 """Of a delay: a few roundings in f32, which it may have been through even if it is stored in f64."""
@@ -112,14 +110,10 @@ def _unstated(graph: Graph, producer: Producer, hint: _Hint | None) -> Error:
 
 def _option(text: str) -> Fraction:
     try:
-        written = parse_expression("--dt", text)
-        given = quantity(written) if isinstance(written, tree.Number) else None
+        return check_dt(text)
     except Error:
-        given = None
-    if given is None or given.dimension != TIME or given.steps or not 1e-15 <= given.value <= 1e9:
         fix = "give a positive time with its unit, such as `--dt 0.1ms`"
-        raise error(Code.RUN_OPTION, f"`--dt` cannot be `{text}`", fix=fix)
-    return given.value
+        raise error(Code.RUN_OPTION, f"`--dt` cannot be `{text}`", fix=fix) from None
 
 
 def recorded_seconds(metadata: Node, key: str) -> Fraction:
