@@ -8,10 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thrindex import limits
+from thrindex.convert.matrices import (
+    full_matrices,
+    joins_whole_layers,
+    layer_size,
+    matrix_shape,
+    weights_by_delay,
+)
 from thrindex.convert.nir.shapes import collapsed
 from thrindex.ir.design import All, Conv, End, OneToOne
 from thrindex.ir.network import Connection, Network
-from thrindex.ir.synapses import list_synapses, synapse_shape
+from thrindex.ir.synapses import synapse_count
 from thrindex.numerics.arrays import Array
 
 
@@ -25,13 +32,15 @@ class Part(NamedTuple):
 
 def is_window(connection: Connection, network: Network) -> bool:
     """Whether it stays a convolution or a pool. NIR has no slices, so one between slices becomes a matrix."""
-    return isinstance(connection.pattern, Conv) and _joins_whole_layers(connection, network)
+    return isinstance(connection.pattern, Conv) and joins_whole_layers(connection, network)
 
 
 def chains(connection: Connection, network: Network) -> Iterator[list[Part]]:
     """Each runs from the whole source to the whole target, and is flat unless `is_window`."""
     shape = (
-        connection.source.shape if is_window(connection, network) else (_size(connection.source, network),)
+        connection.source.shape
+        if is_window(connection, network)
+        else (layer_size(connection.source, network),)
     )
     # Frameworks read a recurrent edge one step late by themselves, and some refuse a Delay.
     is_implied = connection.source.layer == connection.target.layer and connection.max_delay == 1
@@ -47,14 +56,6 @@ def seconds(steps: Array, dt: Fraction) -> Array:
     return np.asarray(steps.astype(np.float64) * dt.numerator / dt.denominator)
 
 
-def _size(end: End, network: Network) -> int:
-    return math.prod(network.source(end.layer).shape)
-
-
-def _joins_whole_layers(connection: Connection, network: Network) -> bool:
-    return all(end.size == _size(end, network) for end in (connection.source, connection.target))
-
-
 def _weighted(connection: Connection, network: Network) -> Iterator[tuple[Array, list[Part]]]:
     """The nodes that weigh the synapses, in groups that share a delay for each source."""
     pattern, source, target = connection.pattern, connection.source, connection.target
@@ -63,7 +64,7 @@ def _weighted(connection: Connection, network: Network) -> Iterator[tuple[Array,
         connection.bias,
     )
     bias = np.broadcast_to(bias, target.size) if bias is not None and bias.any() else None
-    if isinstance(pattern, OneToOne) and bias is None and _joins_whole_layers(connection, network):
+    if isinstance(pattern, OneToOne) and bias is None and joins_whole_layers(connection, network):
         yield connection.delays, [Part("Scale", {"scale": np.broadcast_to(weights, target.size).copy()}, {})]
     elif isinstance(pattern, Conv) and is_window(connection, network):
         is_pool = len(pattern.kernel) == 2 and pattern.groups == source.shape[0] == target.shape[0]
@@ -77,7 +78,7 @@ def _weighted(connection: Connection, network: Network) -> Iterator[tuple[Array,
             return
         per_channel = np.zeros(target.shape[0], weights.dtype)
         per_channel = per_channel if bias is None else bias.reshape(target.shape[0], -1)[:, 0].copy()
-        for delay, kernel in _by_delay(connection):
+        for delay, kernel in weights_by_delay(connection):
             yield delay, [_convolution(pattern, source, kernel, per_channel)]
             per_channel = np.zeros_like(per_channel)
     else:
@@ -89,39 +90,20 @@ def _weighted(connection: Connection, network: Network) -> Iterator[tuple[Array,
             yield delay, [Part("Affine" if "bias" in fields else "Linear", fields, metadata)]
 
 
-def _by_delay(connection: Connection) -> Iterator[tuple[Array, Array]]:
-    weights = np.broadcast_to(connection.weights, synapse_shape(connection))
-    for delay in np.unique(connection.delays):
-        yield np.array(delay), np.where(connection.delays == delay, weights, 0)
-
-
 def _matrices(connection: Connection, network: Network) -> Iterator[tuple[Array, Array, dict[str, Any]]]:
     source, target = connection.source, connection.target
-    shape, real = (_size(target, network), _size(source, network)), connection.weights.dtype
-    size = math.prod(shape) * real.itemsize * len(np.unique(connection.delays))
+    each_bytes = math.prod(matrix_shape(connection, network)) * connection.weights.itemsize
+    size = each_bytes * len(np.unique(connection.delays))
     what = f"`{network.connection_text(connection)}`, as a dense matrix for each distinct delay,"
     limits.require_memory(3 * size, what, connection.span)  # The `nir` package copies all twice to write it.
 
-    if isinstance(connection.pattern, All):
-        bounds = np.array([source.start, source.stop, target.start, target.stop])
-        for delay, weights in _by_delay(connection):
-            matrix = np.zeros(shape, real)
-            matrix[target.start : target.stop, source.start : source.stop] = weights
-            yield delay, matrix, {} if weights.shape == shape else {"slices": bounds}
-        return
-    synapses = list_synapses(connection)
-    weights, delays = synapses.weights, synapses.delays
-    cells = (synapses.targets + target.start) * shape[1] + synapses.sources + source.start
-    if not len(cells):
-        yield np.array(connection.min_delay), np.zeros(shape, real), {}
-    for delay in np.unique(delays):
-        waiting = np.flatnonzero(delays == delay)
-        while len(waiting):  # A pair that repeats goes in a further matrix, since adding weights would round.
-            first = np.unique(cells[waiting], return_index=True)[1]
-            matrix = np.zeros(shape, real)
-            matrix.flat[cells[waiting[first]]] = weights[waiting[first]]
-            yield np.array(delay), matrix, {"sparse": 1}
-            waiting = np.delete(waiting, first)
+    metadata: dict[str, Any] = {}
+    if not isinstance(connection.pattern, All):
+        metadata = {"sparse": 1} if synapse_count(connection) else {}
+    elif not joins_whole_layers(connection, network):
+        metadata = {"slices": np.array([source.start, source.stop, target.start, target.stop])}
+    for delay, matrix in full_matrices(connection, network):
+        yield delay, matrix, dict(metadata)
 
 
 def _pool(conv: Conv, weight: Array, target: End) -> list[Part]:

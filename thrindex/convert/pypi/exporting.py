@@ -6,13 +6,13 @@ from fractions import Fraction
 import numpy as np
 
 from thrindex import limits
+from thrindex.convert.matrices import full_matrices, joins_whole_layers, matrix_shape
 from thrindex.convert.pypi.file import Dense, Lif
 from thrindex.convert.pypi.recognise import Unlike, recognise
 from thrindex.diagnostics import Code, Error, counted, error, listed
 from thrindex.ir.design import INPUT, All, Conv, Input
 from thrindex.ir.dimension import TIME, quantity_text
 from thrindex.ir.network import Connection, Network
-from thrindex.ir.synapses import list_synapses
 
 _DT = Fraction(1, 1000)
 _OTHERWISE = "keep it as a .thx of ours, or try `--to nir`"
@@ -73,24 +73,18 @@ def _chain(network: Network) -> list[Connection]:
 
 def _dense(connection: Connection, network: Network) -> Dense:
     """Synapses that do not exist get the weight 0, which changes no sum."""
-    what, source, target = f"`{network.connection_text(connection)}`", connection.source, connection.target
+    what, target = f"`{network.connection_text(connection)}`", connection.target
     if connection.max_delay:
         longest = counted(connection.max_delay, "step")
         raise _refused(what, f"it has delays of up to {longest}, and that engine ignores delays")
     if isinstance(connection.pattern, Conv):
         raise _refused(what, "it is a convolution or a pool, and that engine skips convolutions")
-    shape = tuple(math.prod(network.source(end.layer).shape) for end in (target, source))
+    shape = matrix_shape(connection, network)
     limits.require_memory(32 * math.prod(shape), f"writing {what} as a dense matrix")
-    weights = np.zeros(shape, np.float32)
-    within = weights[target.start : target.stop, source.start : source.stop]
-    if isinstance(connection.pattern, All):
-        within[:] = connection.weights
-    else:
-        synapses = list_synapses(connection)
-        pre = synapses.sources
-        if len(np.unique(pre * target.size + synapses.targets)) < len(pre):
-            raise _refused(what, "it joins a pair of neurons twice, and one weight would round differently")
-        within[synapses.targets, pre] = synapses.weights
+    matrices = full_matrices(connection, network)
+    weights = next(matrices)[1].astype(np.float32, copy=False)
+    if next(matrices, None):
+        raise _refused(what, "it joins a pair of neurons twice, and one weight would round differently")
     if connection.bias is None:
         return Dense(weights, None)
     bias = np.zeros(shape[0], np.float32)
@@ -111,9 +105,7 @@ def _notes(network: Network, chain: list[Connection]) -> tuple[str, ...]:
     if unused := [layer.name for number, layer in enumerate(network.layers) if number not in kept]:
         notes.append(f"left out, as the output does not depend on them: {listed(unused, 'and')}")
     for connection in chain:
-        is_whole = connection.target.size == network.layers[connection.target.layer].size
-        is_whole &= connection.source.size == math.prod(network.source(connection.source.layer).shape)
-        if not (is_whole and isinstance(connection.pattern, All)):
+        if not (joins_whole_layers(connection, network) and isinstance(connection.pattern, All)):
             name = network.connection_text(connection)
             notes.append(f"`{name}` is filled out with zeros, so that engine counts more operations")
     return tuple(notes)
