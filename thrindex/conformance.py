@@ -9,7 +9,7 @@ from thrindex.activity import batches_of, dataset_for, recorded_runs
 from thrindex.ir.design import Design
 from thrindex.ir.engine import Probe
 from thrindex.ir.network import Network
-from thrindex.ir.schedule import schedule
+from thrindex.ir.schedule import step_order
 from thrindex.model import Model
 from thrindex.numerics.arrays import Array
 from thrindex.retarget import as_authored
@@ -80,7 +80,7 @@ def conform(model: Model, data: Any) -> Conformance:
             yield batch.x
 
     authored = as_authored(model)
-    order = [authored.layers[number] for group in schedule(authored) for number in group.layers]
+    order = [authored.layers[number] for number in step_order(authored)]
     names = [layer.name for layer in order if layer.output is not None]
     built = _observe(model.design, model.network, noting_labels(), names)
     floats = _observe(model.design, authored, batches_of(fitted)(authored), names)

@@ -24,7 +24,7 @@ from thrindex.codegen.tiling import TILE_VECTORS, Tiling, tiling_of
 from thrindex.ir.design import INPUT, All, OneToOne
 from thrindex.ir.engine import Probe, dt_ratio, history_steps
 from thrindex.ir.network import Connection, Network
-from thrindex.ir.schedule import schedule
+from thrindex.ir.schedule import step_order
 from thrindex.ir.step import Rule, dtype_of, rule_of
 from thrindex.ir.synapses import fan_out
 from thrindex.numerics.arrays import NUMPY_TYPES, Array
@@ -72,7 +72,7 @@ class Planner:
         self._is_open, self.connections = is_open, len(network.connections)
         self._counting, self._parts, self._timed = counting, parts or {}, timed
         self._own_layers, self._given = len(network.layers), network
-        self.order = [layer for group in schedule(network) for layer in group.layers]
+        self.order = step_order(network)
         self.network, self._groups, self._incoming = hoisted(
             network if compact else with_matrices(network), wanted=not compact
         )

@@ -32,7 +32,7 @@ def with_matrices(network: Network) -> Network:
         ):
             return connection
         matrix = np.zeros((connection.source.size, connection.target.size), connection.weights.dtype)
-        matrix[np.repeat(np.arange(len(matrix)), np.diff(sparse.starts)), sparse.targets] = connection.weights
+        matrix[sparse.sources, sparse.targets] = connection.weights
         return connection._replace(
             pattern=All(), weights=matrix.T, delays=np.array(connection.min_delay, connection.delays.dtype)
         )
@@ -58,7 +58,7 @@ def divided(sparse: Sparse, cuts: Sequence[int]) -> tuple[Array, Array | None]:
         return starts, None
     order = None
     if not _ascends_in_each_row(sparse, np.less):
-        order = np.lexsort((targets, np.repeat(np.arange(len(starts) - 1), np.diff(starts))))
+        order = np.lexsort((targets, sparse.sources))
         targets = targets[order]
     table = np.repeat(starts, len(cuts) + 1)[: -len(cuts)].copy()
     for part, cut in enumerate(cuts, 1):

@@ -9,7 +9,7 @@ from thrindex.ir.design import INPUT
 from thrindex.ir.engine import Fault, Probe, dt_ratio, history_key, history_steps, pending_key
 from thrindex.ir.graph import Node
 from thrindex.ir.network import Network
-from thrindex.ir.schedule import schedule
+from thrindex.ir.schedule import step_order
 from thrindex.ir.step import dtype_of, rule_of, step, time_at
 from thrindex.ir.synapses import list_synapses
 from thrindex.limits import COUNT
@@ -21,7 +21,7 @@ from thrindex.numerics.term import Term
 class Interpreter:
     def __init__(self, network: Network, probes: Sequence[Probe]) -> None:
         self.network, self.probes = network, probes
-        self.order = [layer for group in schedule(network) for layer in group.layers]
+        self.order = step_order(network)
         self.rules = [rule_of(layer, network.precision) for layer in network.layers]
         self.synapses = [list_synapses(connection) for connection in network.connections]
 

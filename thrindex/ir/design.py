@@ -98,6 +98,12 @@ class Neuron(NamedTuple):
     constants: tuple[Named, ...] = ()
     """The `let`s that belong to the set-up."""
 
+    @property
+    def refractory_period(self) -> int | None:
+        """`refractory`, if it is a period and not a condition."""
+        is_period = self.refractory is not None and self.graph[self.refractory].type == "real"
+        return self.refractory if is_period else None
+
 
 class Input(NamedTuple):
     name: str

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from thrindex.diagnostics import Span
 from thrindex.ir.design import INPUT, All, Conv, Decoder, End, Input, OneToOne, Precision, Shape
 from thrindex.ir.dimension import Dimension
@@ -72,6 +74,11 @@ class Sparse(NamedTuple):
 
     starts: Array
     targets: Array
+
+    @property
+    def sources(self) -> Array:
+        """The source of each synapse."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
 
 Pattern = All | OneToOne | Sparse | Conv

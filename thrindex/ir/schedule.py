@@ -44,6 +44,11 @@ def schedule(network: Network) -> list[Group]:
     ]
 
 
+def step_order(network: Network) -> list[int]:
+    """The layers, in the order in which they take one step."""
+    return [layer for group in schedule(network) for layer in group.layers]
+
+
 def in_cycles(network: Network) -> set[int]:
     """The connections, by number, that lie on a cycle of layers."""
     group_of = {layer: group for group in schedule(network) for layer in group.layers}

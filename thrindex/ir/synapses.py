@@ -86,7 +86,7 @@ class Synapses(NamedTuple):
 
     @property
     def sources(self) -> Array:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        return Sparse(self.starts, self.targets).sources
 
     def leaving(self, sources: Array) -> tuple[Array, Array]:
         """The synapses of these sources, in order, and for each which of the sources it leaves."""
@@ -107,8 +107,8 @@ def list_synapses(connection: Connection) -> Synapses:
         case OneToOne():
             pre = post = np.arange(source.size)
             element = (post,)
-        case Sparse(starts, post):
-            pre = np.repeat(np.arange(source.size), np.diff(starts))
+        case Sparse() as sparse:
+            pre, post = sparse.sources, sparse.targets
             element = (np.arange(len(post)),)
         case Conv(_, stride, padding, dilation, groups):
             grid = np.indices(shape + target.shape[1:]).reshape(len(shape) + len(stride), -1)

@@ -43,7 +43,7 @@ def compose(neuron: Neuron) -> Composed:
 
     zero, one = builder.constant(0), builder.constant(1)
     refractory = builder.constant(0, "bool")
-    timed = neuron.refractory is not None and neuron.graph[neuron.refractory].type == "real"
+    timed = neuron.refractory_period is not None
     if timed:
         # The steps left are counted in a real, which takes no more vector lanes than the other states.
         left = builder.apply("max", builder.apply("sub", hide("refractory", "real"), one), zero)

@@ -89,8 +89,8 @@ class SetUp:
         """`free` is the nodes of the set-up that training will change. Fills `sources`."""
         for requirement in self.neuron.requirements:
             self._require(requirement)
-        if self.neuron.refractory is not None and self.neuron.graph[self.neuron.refractory].type == "real":
-            self.values.append(self._refractory_steps(self.neuron.refractory))
+        if self.neuron.refractory_period is not None:
+            self.values.append(self._refractory_steps(self.neuron.refractory_period))
 
         following, outputs = dict(self.step.following), [] if self.step.output is None else [self.step.output]
         spiked = len(following) - 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from thrindex.ir.design import INPUT
 from thrindex.ir.network import Connection, Network
-from thrindex.ir.schedule import schedule
+from thrindex.ir.schedule import step_order
 
 _TALLEST, _LONGEST = 8, 240
 """The boxes in a column, and the columns. The layers beyond share a box."""
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
 
 
 def layout_of(network: Network) -> Layout:
-    order = [INPUT] * bool(network.input) + [layer for group in schedule(network) for layer in group.layers]
+    order = [INPUT] * bool(network.input) + step_order(network)
     sources = defaultdict(set)
     for connection in network.connections:
         sources[connection.target.layer].add(connection.source.layer)

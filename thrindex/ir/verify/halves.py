@@ -27,6 +27,6 @@ def verify_halves(design: Design, network: Network) -> None:
     for declared, layer in zip(design.layers, network.layers, strict=True):
         neuron = design.neurons[declared.neuron]
         constants = [each.name for each in neuron.parameters] + [each.name for each in neuron.constants]
-        is_timed = neuron.refractory is not None and neuron.graph[neuron.refractory].type == "real"
+        is_timed = neuron.refractory_period is not None
         need([each.name for each in layer.constants] == constants + ["refractory"] * is_timed, _CAUSE)
         need(layer.ports == tuple(port.name for port in neuron.ports) and not layer.late, _CAUSE)
