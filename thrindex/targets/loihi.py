@@ -45,10 +45,7 @@ def map_to_loihi(network: Network, measure: Measure | None) -> Network:
         notes.append(f"{old.name}: {old.neuron} -> Loihi; {'; '.join(taus)}; {report}")
     rule = "Loihi's weights are even numbers from -256 to 254, times one power of 2 for the connection"
     mapping.require_whole_weights(network, connections, _fits, rule)
-    everything = tuple(connections.get(number, each) for number, each in enumerate(network.connections))
-    return mapping.capped_input(
-        network._replace(layers=tuple(layers), connections=everything).advised(notes), 1
-    )
+    return mapping.capped_input(mapping.with_mapped(network, layers, connections).advised(notes), 1)
 
 
 def loihi_relay(network: Network, name: str, count: int) -> tuple[Layer, int]:

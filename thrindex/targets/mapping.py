@@ -9,7 +9,7 @@ import numpy as np
 from thrindex.diagnostics import Code, Error, Span, error
 from thrindex.ir.design import INPUT, Conv
 from thrindex.ir.dimension import TIME, quantity_text
-from thrindex.ir.network import Connection, Network
+from thrindex.ir.network import Connection, Layer, Network
 from thrindex.ir.recognise import Unrecognised
 from thrindex.numerics import elementary
 from thrindex.numerics.arrays import ARRAYS, Array
@@ -144,6 +144,12 @@ def obtained(name: str, wanted: Array, got: Array, dt: Fraction) -> str:
         return " to ".join(dict.fromkeys(texts))
 
     return f"{name} {taus(wanted)} -> {taus(got)}"
+
+
+def with_mapped(network: Network, layers: Sequence[Layer], connections: Mapping[int, Connection]) -> Network:
+    """With the chip's layers, and with those of its connections that were mapped, by their numbers."""
+    everything = tuple(connections.get(number, each) for number, each in enumerate(network.connections))
+    return network._replace(layers=tuple(layers), connections=everything)
 
 
 def capped_input(network: Network, most: int) -> Network:

@@ -97,16 +97,12 @@ def map_to_xylo(network: Network, measure: Measure | None) -> Network:
         if layer.number != network.output:
             notes.append(f"{old.name}: when driven hard it sends up to 31 spikes in a step, where it sent 1")
 
-    everything = tuple(connections.get(number, each) for number, each in enumerate(network.connections))
-    built = network._replace(layers=tuple(layers), connections=everything).advised(notes)
+    built = mapping.with_mapped(network, layers, connections).advised(notes)
 
     def fits(connection: Connection) -> bool:
-        return (
-            least_shift(
-                [c.weights for c in everything if matrix_of(network, c) == matrix_of(network, connection)]
-            )
-            is not None
-        )
+        matrix = matrix_of(network, connection)
+        weights = [each.weights for each in built.connections if matrix_of(network, each) == matrix]
+        return least_shift(weights) is not None
 
     rule = (
         "Xylo's weights are int8, times one power of 2 for each of its input, recurrent and output matrices"
