@@ -6,9 +6,9 @@ from pathlib import Path
 import thrindex
 
 PACKAGE = Path(thrindex.__file__).parent
-ORDER = """version diagnostics limits optional storage numerics ir evaluate syntax data check passes targets
-interpreter codegen artifact plot runtime model compiler activity retarget convert api evaluation
-conformance training torch sweeping highlighting editor cli"""
+ORDER = """version diagnostics limits optional children storage numerics ir evaluate syntax data check
+passes targets interpreter codegen artifact plot runtime model compiler activity retarget convert api
+evaluation conformance training torch sweeping highlighting editor cli"""
 HOMES = {"lark": "syntax", "llvmlite": "codegen", "rich": "cli", "pygls": "editor"}
 BACK_ENDS, FRONT_END = (
     {"interpreter", "codegen", "artifact", "runtime", "model"},

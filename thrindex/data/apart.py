@@ -16,12 +16,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from thrindex.children import child_command
 from thrindex.data.arrays import damage_reported
 
 _Item = TypeVar("_Item")
 PATIENCE = 5.0
 """The seconds of CPU time that an item may take."""
-_START = "import sys; sys.path[:] = sys.argv[1:]; from thrindex.data.apart import _serve; _serve()"
 
 
 def streamed(
@@ -43,7 +43,7 @@ class _Helper:
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "RUST_BACKTRACE": "0"}
         self.owner, pipe = os.getpid(), subprocess.PIPE
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
+            child_command(_serve),
             stdin=pipe,
             stdout=pipe,
             stderr=subprocess.DEVNULL,

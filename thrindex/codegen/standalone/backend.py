@@ -3,8 +3,6 @@
 LLVM aborts at a processor or feature that it cannot use, and tells of stack frames only on stderr.
 """
 
-import json
-import os
 import re
 import subprocess
 import sys
@@ -12,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import llvmlite.binding as llvm
 
+from thrindex.children import child_command
 from thrindex.codegen.jit import optimised
 from thrindex.diagnostics import Code, error
 
@@ -34,10 +33,9 @@ class Compiled(NamedTuple):
 
 def compile_for(processor: Processor, module: object, form: Literal["object", "assembly"]) -> Compiled:
     done = subprocess.run(
-        [sys.executable, "-P", "-m", __name__, json.dumps([form, *processor])],
+        child_command(_serve, form, *processor),
         input=str(module).encode(),
         capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         check=False,
     )
     said = done.stderr.decode(errors="replace").replace("\r", "")
@@ -53,8 +51,7 @@ def compile_for(processor: Processor, module: object, form: Literal["object", "a
     return Compiled(done.stdout, {name: int(size) for size, name in _FRAME.findall(said)})
 
 
-def _serve() -> None:
-    form, triple, cpu, features, abi = json.loads(sys.argv[1])
+def _serve(form: str, triple: str, cpu: str, features: str, abi: str) -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     # Nothing but helpers is external, so independence of position costs no table of offsets.
@@ -65,7 +62,3 @@ def _serve() -> None:
     module = optimised(sys.stdin.buffer.read().decode(), machine)
     content = machine.emit_object(module) if form == "object" else machine.emit_assembly(module).encode()
     sys.stdout.buffer.write(content)
-
-
-if __name__ == "__main__":
-    _serve()
