@@ -9,19 +9,35 @@ PACKAGE = Path(thrindex.__file__).parent
 ORDER = """version diagnostics limits optional children storage numerics ir evaluate syntax data check
 passes targets interpreter codegen artifact plot runtime model compiler activity retarget convert api
 evaluation conformance training torch sweeping highlighting editor cli"""
-HOMES = {"lark": "syntax", "llvmlite": "codegen", "rich": "cli", "pygls": "editor"}
+HOMES = {
+    "lark": "syntax",
+    "llvmlite": "codegen",
+    "matplotlib": "plot",
+    "pygments": "highlighting",
+    "pygls": "editor",
+    "lsprotocol": "editor",
+    "rich": "cli",
+}
 BACK_ENDS, FRONT_END = (
     {"interpreter", "codegen", "artifact", "runtime", "model"},
     {"syntax", "check", "passes"},
 )
 
 
-def imports():
-    """Each stage, and a module that it imports."""
+def nodes(node, for_types_too):
+    yield node
+    if for_types_too or not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from nodes(child, for_types_too)
+
+
+def imports(for_types_too=True):
+    """Each stage, and a module or name that it imports."""
     for path in PACKAGE.rglob("*.py"):
         stage = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in nodes(ast.parse(path.read_text(encoding="utf-8")), for_types_too):
             if isinstance(node, ast.Import | ast.ImportFrom) and not stage.startswith("__"):
+                assert not getattr(node, "level", 0), f"{path} has a relative import, which hides its stage"
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 yield from ((stage, (prefix + alias.name).split(".")) for alias in node.names)
 
@@ -34,4 +50,10 @@ def test_stages_import_only_earlier_ones():
 
 
 def test_each_library_has_one_home():
-    assert {(module[0], stage) for stage, module in imports() if module[0] in HOMES} == set(HOMES.items())
+    used = {(module[0], stage) for stage, module in imports(for_types_too=False) if module[0] in HOMES}
+    assert used == set(HOMES.items())
+
+
+def test_no_private_name_is_imported():
+    names = {".".join(module) for _, module in imports() if module[0] == "thrindex"}
+    assert {name for name in names if "._" in name and not name.endswith("__")} == set()
