@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import thrindex
-from thrindex.ir.recipe import DEFAULTS, KEYS
+from thrindex.ir.recipe import KEYS, default_text
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples" / "keyword_spotting"
@@ -21,7 +21,7 @@ def test_the_manual_has_every_setting_with_its_default():
     rows = dict(
         re.findall(r"^\| `(\w+)` \| `([\w.]+)` \|", (ROOT / "docs" / "training.md").read_text("utf-8"), re.M)
     )
-    assert rows == {key: re.sub(r"\.0$", "", str(getattr(DEFAULTS, key)).lower()) for key in KEYS}
+    assert rows == {key: default_text(key) for key in KEYS}
 
 
 def test_the_shd_recipe_learns_from_files_of_that_layout(tmp_path):

@@ -101,6 +101,11 @@ def test_the_shortest_length_is_exact_for_an_artifact(race, capsys):
     assert "already built" in capsys.readouterr().err
 
 
+def test_workers_import_nothing_from_the_working_folder(race):
+    Path("fractions.py").write_text("raise SystemExit(1)")
+    assert thrindex.sweep("race.thr", "race.npz", {"T": [20]}, jobs=1).rows[0]["error"] is None
+
+
 def test_sweeping_dt_retimes(race):
     rows = thrindex.sweep("race.thr", "race.npz", dt="1ms,2ms", jobs=1).rows
     scores = thrindex.score(thrindex.compile("race.thr", dt="2ms"), "race.npz")

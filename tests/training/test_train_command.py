@@ -207,6 +207,24 @@ def test_fine_tuning_holds_out_the_same_samples_and_spares_its_model(folder, cap
     assert "would destroy" in capsys.readouterr().err
 
 
+def test_a_rate_in_the_train_block_is_used_as_it_is_even_if_it_is_the_usual_one(folder):
+    rewrite("learning_rate = 0.01", "learning_rate = 0.001, schedule = constant")
+    training = thrindex.train("plain.thr", "data", "out.thx", epochs=1)
+    assert (
+        training.history[1]["learning_rate"] == thrindex.load("out.thx").design.recipe.learning_rate == 0.001
+    )
+
+
+def test_an_error_shows_the_option_that_was_typed(folder, capsys):
+    assert "--set epochs = x" in refused(capsys, "--set", "epochs=x")
+    assert "--dt = 2" in refused(capsys, "--dt", "2")
+
+
+def test_samples_without_time_are_blamed_on_their_layout(folder, capsys, task):
+    np.savez("swapped.npz", x=task[0].swapaxes(0, 1), y=task[1])
+    assert "[samples, T, features...]" in refused(capsys, "--data", "swapped.npz")
+
+
 def test_it_does_not_write_over_its_data(folder, capsys):
     Path("data/train.npz").rename("out.checkpoint.npz")
     assert "would destroy" in refused(capsys, "--data", "out.checkpoint.npz")

@@ -235,7 +235,7 @@ class ModelChecker:
                 replaced[name] = (
                     tree.String(text.strip('"'), default.span)
                     if isinstance(default, tree.String)
-                    else parse_expression(name, text)
+                    else parse_expression(f"-D {name}", text)
                 )
         self.settings |= {name: value for name, value in replaced.items() if name not in params}
         self.scope.define(tree.Name("dt", self._span_of("dt")), self._dt)

@@ -74,7 +74,7 @@ def check_dt(text: str) -> Fraction:
     """The value of `--dt`."""
     typing, program = Typing(in_neuron=False), Program()
     program.add(Source("", ""), Path())
-    value = Expressions(program, typing, _no_dt).check(parse_expression("dt", text), Scope())
+    value = Expressions(program, typing, _no_dt).check(parse_expression("--dt", text), Scope())
     return duration(typing, value, "dt")
 
 

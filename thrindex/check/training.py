@@ -12,7 +12,7 @@ from thrindex.check.values import Typing, single
 from thrindex.diagnostics import Source
 from thrindex.evaluate import exact
 from thrindex.ir.dimension import ONE, TIME
-from thrindex.ir.recipe import Recipe, checked_setting, choices, require_key
+from thrindex.ir.recipe import Recipe, checked_setting, choices, kind_of, require_key
 from thrindex.syntax import tree
 from thrindex.syntax.parse import parse_expression
 
@@ -36,12 +36,14 @@ def check_setting(key: str, text: str, dt: Fraction) -> Any:
     typing, program = Typing(in_neuron=False), Program()
     typing.evaluator.setting = typing.evaluator.setting._replace(dt=dt, step=dt)
     program.add(Source("", ""), Path())
-    value = _value(key, parse_expression(key, text), Expressions(program, typing, lambda _: None), Scope())
+    value = _value(
+        key, parse_expression(f"--set {key}", text), Expressions(program, typing, lambda _: None), Scope()
+    )
     return checked_setting(key, value)
 
 
 def _value(key: str, expression: tree.Expression, expressions: Expressions, scope: Scope) -> Any:
-    typing, what, kind = expressions.typing, f"`{key}`", Recipe.__annotations__[key]
+    typing, what, kind = expressions.typing, f"`{key}`", kind_of(key)
     if choices(key):
         return word(expression, key, choices(key))
     value = single(expressions.check(expression, scope), what)

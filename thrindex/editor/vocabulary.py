@@ -187,6 +187,6 @@ def form(role: str, word: str) -> str:
     if role == "keyword":
         return next(forms[word] for forms in FORMS.values() if word in forms)
     if role == "train":
-        return f"{word} = {str(getattr(recipe.DEFAULTS, word)).lower()}"
+        return f"{word} = {recipe.default_text(word)}"
     names = PARAMETERS.get(role, {}).get(word)
     return word if names is None else f"{word}({', '.join(names if len(names) < 8 else ('a', 'b', '...'))})"

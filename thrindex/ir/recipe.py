@@ -6,13 +6,15 @@ from typing import Any, Literal, NamedTuple, get_args
 from thrindex.diagnostics import Code, Span, did_you_mean, error, listed
 
 Surrogate = Literal["fast_sigmoid", "arctan", "triangle"]
+USUAL_RATE = 0.001
+"""Where no learning rate is given. A training on few samples raises it."""
 
 
 class Recipe(NamedTuple):
     epochs: int = 30
     batch_size: int = 32
     optimizer: Literal["adamw", "adam"] = "adamw"
-    learning_rate: float = 0.001
+    learning_rate: float | None = None
     delay_learning_rate: float = 0.1
     weight_decay: float = 0.0
     schedule: Literal["cosine", "linear", "constant"] = "cosine"
@@ -32,8 +34,23 @@ class Recipe(NamedTuple):
     validation: float = 0.1
     seed: int = 0
 
+    @property
+    def changed(self) -> dict[str, Any]:
+        """The settings that are not at their defaults."""
+        return {key: value for key, value in self._asdict().items() if value != self._field_defaults[key]}
+
+    @property
+    def rate(self) -> float:
+        return USUAL_RATE if self.learning_rate is None else self.learning_rate
+
 
 DEFAULTS = Recipe()
+
+
+def default_text(key: str) -> str:
+    """As a `train` block would give it."""
+    value = getattr(DEFAULTS._replace(learning_rate=USUAL_RATE), key)
+    return f"{value:g}" if isinstance(value, float) else str(value).lower()
 
 
 class Key(NamedTuple):
@@ -81,9 +98,15 @@ ELSEWHERE = {
 """What other tools call some keys."""
 
 
+def kind_of(key: str) -> Any:
+    """The type of the values that a key may be given."""
+    kind = Recipe.__annotations__[key]
+    return float if kind == float | None else kind
+
+
 def choices(key: str) -> tuple[str, ...]:
     """The words that a key takes, if it takes words."""
-    return get_args(Recipe.__annotations__[key])
+    return get_args(kind_of(key))
 
 
 def require_key(key: str, span: Span | None = None) -> None:
@@ -95,7 +118,7 @@ def require_key(key: str, span: Span | None = None) -> None:
 def checked_setting(key: str, value: Any, span: Span | None = None) -> Any:
     """The value in the type of its field."""
     require_key(key, span)
-    kind, (_, least, below) = Recipe.__annotations__[key], KEYS[key]
+    kind, (_, least, below) = kind_of(key), KEYS[key]
     if choices(key) or kind is bool:
         fits, wanted = value in (choices(key) or (False, True)), listed(choices(key) or ("true", "false"))
         kind = str if choices(key) else bool

@@ -3,7 +3,6 @@
 import os
 import pickle
 import subprocess
-import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,9 +11,10 @@ from contextlib import contextmanager, suppress
 from subprocess import PIPE
 from typing import NamedTuple
 
+from thrindex.children import child_command
 from thrindex.diagnostics import Code, error
 from thrindex.optional import optional
-from thrindex.sweeping.point import Outcome, Point, run_point
+from thrindex.sweeping.point import Outcome, Point, run_point, serve
 
 _ATTEMPTS = 2
 _CONNECT_SECONDS = 10
@@ -27,10 +27,9 @@ class Workers(NamedTuple):
 
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
-    """Interpreters of our own. Unlike a pool's, they never run the user's script again, and the death of one
-    takes no other point with it."""
-    command = [sys.executable, "-c", "from thrindex.sweeping.point import serve; serve()"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+    """Interpreters of our own. Unlike in a pool, the death of one takes no other point with it."""
+    command = child_command(serve)
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     own, closed = threading.local(), threading.Event()
     started: list[subprocess.Popen[bytes]] = []
 

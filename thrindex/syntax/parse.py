@@ -59,10 +59,10 @@ def parse(source: Source, most_errors: int = 10) -> tuple[tree.Declaration, ...]
     return declarations
 
 
-def parse_expression(name: str, text: str) -> tree.Expression:
-    """Parse the value of a command-line definition `-D name=text`."""
+def parse_expression(option: str, text: str) -> tree.Expression:
+    """Parse the value of an option of the command line, such as `-D width` or `--dt`."""
     # Messages show the text as it was typed, with its first characters standing in for the wrapper.
-    shown = Source("<definition>", f"-D {name} = {text}")
+    shown = Source("<definition>", f"{option} = {text}")
     wrapped = "fn f()=".ljust(len(shown.text) - len(text)) + text
     state = Reading(shown, Report())
     entered = reading.set(state)

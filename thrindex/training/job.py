@@ -13,7 +13,6 @@ from thrindex.data import inputs
 from thrindex.data.options import Options
 from thrindex.data.splits import splits_of
 from thrindex.diagnostics import Code, error, listed
-from thrindex.ir.recipe import DEFAULTS
 from thrindex.model import FilePath, Model
 from thrindex.runtime.batch import Progress
 from thrindex.storage.files import refuse_overwriting
@@ -101,8 +100,7 @@ def train(
     assert samples is not None
     notes = [note for each in sets if each for note in each.notes]
     is_fresh = any(each.is_drawn and each.use.role == "weights" for each in learner.parameters)
-    is_default = "learning_rate" not in settings and recipe.learning_rate == DEFAULTS.learning_rate
-    if is_fresh and is_default and (rate := rate_for(len(samples.labels))) != recipe.learning_rate:
+    if is_fresh and recipe.learning_rate is None and (rate := rate_for(len(samples.labels))) != recipe.rate:
         recipe = recipe._replace(learning_rate=rate)
         notes.append(f"with so few samples `learning_rate` was {rate:.2g}; `--learning-rate` sets another")
 

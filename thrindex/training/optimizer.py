@@ -53,9 +53,7 @@ class Adam:
         clipped = min(recipe.clip / norm, 1) if recipe.clip and norm else 1
         correction = math.sqrt(1 - second**self.steps)
         for each in moving:
-            rate = phase.rate * (
-                recipe.delay_learning_rate if each.use.role == "delay" else recipe.learning_rate
-            )
+            rate = phase.rate * (recipe.delay_learning_rate if each.use.role == "delay" else recipe.rate)
             decay = recipe.weight_decay * (each.use.role == "weights")
             work, mean, squares = self._scaled[each], self.means[each], self.squares[each]
             work *= clipped * (1 - first)

@@ -35,9 +35,7 @@ def trained_design(
         }
         if is_random and use.role == "weights":
             assert isinstance(use.pattern, Sparse)
-            pre = np.repeat(
-                np.arange(len(use.pattern.starts) - 1, dtype=np.int32), np.diff(use.pattern.starts)
-            )
+            pre = use.pattern.sources.astype(np.int32)
             changes["pattern"] = Pairs(
                 writer.tensor(pre), writer.tensor(use.pattern.targets.astype(np.int32))
             )

@@ -5,7 +5,7 @@ from typing import Any
 
 from thrindex.check.training import check_setting
 from thrindex.ir.design import Design
-from thrindex.ir.recipe import DEFAULTS, Recipe, amended, choices, require_key
+from thrindex.ir.recipe import USUAL_RATE, Recipe, amended, choices, require_key
 
 _ENOUGH_SAMPLES = 2000
 _MOST_HASTE = 10
@@ -23,4 +23,4 @@ def recipe_of(design: Design, settings: Mapping[str, Any]) -> Recipe:
 
 def rate_for(samples: int) -> float:
     """The default learning rate from drawn weights. Few samples make few steps, which must go as far."""
-    return DEFAULTS.learning_rate * min(max(_ENOUGH_SAMPLES / samples, 1), _MOST_HASTE)
+    return USUAL_RATE * min(max(_ENOUGH_SAMPLES / samples, 1), _MOST_HASTE)

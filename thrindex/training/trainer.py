@@ -131,7 +131,7 @@ class Trainer:
         self._silent_steps = (self._silent_steps + self.steps_per_epoch) * is_mute
         if self._silent(rates) and (norm == 0 < loss or self._silent_steps > _SILENT_STEPS):
             raise self._silence(rates, f"in epoch {epoch}")
-        rate = phase.rate * recipe.learning_rate
+        rate = phase.rate * recipe.rate
         return self._finish_epoch(epoch, float(loss), float(correct), rates.tolist(), rate, started)
 
     def best(self) -> Model:
@@ -225,8 +225,7 @@ class Trainer:
 
     def _diverged(self, epoch: int, cause: str) -> Error:
         fix = (
-            f"lower `learning_rate` from {self.recipe.learning_rate:g}, "
-            "or bound what is learned with `min` and `max`"
+            f"lower `learning_rate` from {self.recipe.rate:g}, or bound what is learned with `min` and `max`"
         )
         return error(
             Code.DIVERGED, f"the training diverged in epoch {epoch}", cause=cause, fix=fix + self._kept()

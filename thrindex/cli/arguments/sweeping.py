@@ -1,9 +1,8 @@
 """The arguments of `thrc sweep`."""
 
-import argparse
 from pathlib import Path
 
-from thrindex.cli.arguments.common import Commands, add_model, command, count, file_ending
+from thrindex.cli.arguments.common import Commands, add_model, command, count, file_ending, share
 from thrindex.cli.arguments.running import add_data
 from thrindex.cli.arguments.training import add_training
 
@@ -18,7 +17,7 @@ def add_commands(commands: Commands) -> None:
     add_model(sweep)
     add_data(sweep)
     sweep.add_argument(
-        "--accuracy", metavar="SHARE", type=_share, help="find the shortest T that reaches this"
+        "--accuracy", metavar="SHARE", type=share, help="find the shortest T that reaches this"
     )
     sweep.add_argument("-o", "--output", metavar="OUT.csv", type=file_ending(".csv"), help="save the table")
     sweep.add_argument("--train", action="store_true", help="train at each point, even a model that has been")
@@ -29,12 +28,3 @@ def add_commands(commands: Commands) -> None:
     sweep.add_argument("--threads", metavar="N", type=count, default=1, help="for each point (default 1)")
     sweep.add_argument("--scheduler", metavar="ADDRESS", help="run the points on this Dask cluster")
     add_training(sweep)
-
-
-def _share(text: str) -> float:
-    """0.9 or 90%. A number above 1 can only be a percentage."""
-    try:
-        number = float(text.removesuffix("%"))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a share such as 0.9 or 90%, found {text!r}") from None
-    return round(number / 100, 12) if text.endswith("%") or number > 1 else number

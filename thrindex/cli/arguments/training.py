@@ -2,14 +2,14 @@
 
 import argparse
 
-from thrindex.cli.arguments.common import Commands, add_model, command, count, definition, file_ending
+from thrindex.cli.arguments.common import Commands, add_model, command, count, definition, file_ending, share
 from thrindex.cli.arguments.running import add_data
 
 SETTINGS = {
     "epochs": (count, "passes through the data"),
     "batch_size": (count, "samples in each step"),
     "learning_rate": (float, "relative to each parameter's scale"),
-    "validation": (float, "the share of the data that is held out to pick the epoch"),
+    "validation": (share, "the share of the data that is held out to pick the epoch"),
     "seed": (count, "for initial weights, the split, the order and jitter"),
 }
 """The settings that have flags of their own."""

@@ -109,11 +109,7 @@ class _File:
         roots += [Root(Term(n), "unused", "unused") for n in hoisted if n not in used]
         items = [*map(self.sites.settled, self.expressions.define(roots, hoisted=hoisted, unnamed=late))]
         items += [requirement_line(self._text(each.condition), each.reason) for each in requirements]
-        training = [
-            f"{key} = {str(value).lower()}"
-            for key, value in design.recipe._asdict().items()
-            if value != design.recipe._field_defaults[key]
-        ]
+        training = [f"{key} = {str(value).lower()}" for key, value in design.recipe.changed.items()]
 
         return paragraphs(
             [INDENT + each for each in settings],

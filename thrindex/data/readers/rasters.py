@@ -48,5 +48,6 @@ def one_each(labels: Array | None, count: int, name: str) -> Array | None:
             f"the labels of `{name}` have shape {shape_text(labels.shape)}, "
             f"but it has {counted(count, 'sample')}"
         )
-        raise error(Code.INPUT_SHAPE, message, fix="give one class number for each sample")
+        fix = "give one class number for each sample, and rasters as `[samples, T, features...]`"
+        raise error(Code.INPUT_SHAPE, message, fix=fix)
     return None if labels is None else labels.reshape(-1)

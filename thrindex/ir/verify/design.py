@@ -35,7 +35,7 @@ def verify_design(design: Design, will_evaluate: bool = True) -> None:
     need_outline(design)
     need(0 <= design.seed < 1 << 63, "the seed is out of range")
     try:
-        amended(DEFAULTS, design.recipe._asdict())
+        amended(DEFAULTS, design.recipe.changed)
     except Error as fault:
         refuse(fault.diagnostics[0].message)
     for neuron in design.neurons:

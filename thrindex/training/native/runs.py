@@ -67,9 +67,9 @@ def _sides(connection: Connection) -> tuple[int, Array, _Side, _Side]:
         case OneToOne():
             tap_count = source.size
             pre = taps = post = np.arange(tap_count)
-        case Sparse(starts, post):
+        case Sparse(_, post) as sparse:
             tap_count = len(post)
-            pre, taps = np.repeat(np.arange(source.size), np.diff(starts)), np.arange(tap_count)
+            pre, taps = sparse.sources, np.arange(tap_count)
         case Conv() as conv:
             groups, tap_count = conv.groups, math.prod(conv.kernel)
             channels = source.shape[0] // groups, target.shape[0] // groups
