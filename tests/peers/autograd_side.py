@@ -396,7 +396,7 @@ def steps(decoder="rate", count=1, classes=4, **settings):
     groups = [
         {
             "params": [each],
-            "lr": recipe.delay_learning_rate if "delay" in name else recipe.learning_rate,
+            "lr": recipe.delay_learning_rate if "delay" in name else recipe.rate,
             "weight_decay": recipe.weight_decay * ("weights" in name),
         }
         for name, each in values.items()
@@ -424,7 +424,7 @@ def steps(decoder="rate", count=1, classes=4, **settings):
         optimizer.zero_grad()
         (loss := loss_of(kept[:, None])).backward()
         if number == 0:
-            ours = learner.gradients(stepper.engine.gradients()) if not recipe.learning_rate else {}
+            ours = learner.gradients(stepper.engine.gradients()) if not recipe.rate else {}
             pairs = {
                 f"gradient of {names[each]}": (ours[each].copy(), values[names[each]].grad) for each in ours
             }
