@@ -96,7 +96,7 @@ class Model:
             Trace(network, each, count, network.steps) for each in (self._engines.output, *watched.values())
         ]
         options = inputs.seed_option(seed), inputs.whole_option(first_sample, "first_sample")
-        threads = inputs.whole_option(threads or 0, "threads", most=4096)
+        threads = inputs.threads_option(threads or 0)
 
         if profile and backend != "native":
             raise error(Code.RUN_OPTION, "only native code can be profiled", fix="leave the back end out")

@@ -46,7 +46,7 @@ class Module(torch.nn.Module):  # type: ignore[misc]
         self._arguments = (
             model,
             goal_of(model, target, dt),
-            inputs.whole_option(threads, "threads", most=4096),
+            inputs.threads_option(threads),
         )
         self._open()
         self.blur = 0.0

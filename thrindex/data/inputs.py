@@ -26,6 +26,10 @@ def whole_option(value: Any, name: str, least: int = 0, most: int = (1 << 62)) -
     raise error(Code.RUN_OPTION, f"`{name}` must be a whole number from {least} to {most:,}, not {value!r}")
 
 
+def threads_option(threads: Any, least: int = 0) -> int:
+    return whole_option(threads, "threads", least, 4096)
+
+
 def seed_option(seed: Any) -> int:
     """Any 64 bits, as the signed number that the back ends take."""
     return (whole_option(seed, "seed", most=(1 << 64) - 1) + (1 << 63)) % (1 << 64) - (1 << 63)

@@ -130,7 +130,7 @@ def sweep(
             for point in points
             for n in _lengths(variants, point, sets[0], wanted, recipe.seed)
         ]
-    threads = inputs.whole_option(threads, "threads", 1, 4096)
+    threads = inputs.threads_option(threads, least=1)
     jobs = inputs.whole_option(jobs, "jobs", most=4096) or max(usable_cores() // threads, 1)
 
     rows = [

@@ -78,10 +78,7 @@ def train(
     """
     sources = [] if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else compile(model)
-    recipe, threads = (
-        recipe_of(model.design, settings),
-        inputs.whole_option(threads, "threads", most=4096),
-    )
+    recipe, threads = recipe_of(model.design, settings), inputs.threads_option(threads)
     files = None if output is None else Files.beside(Path(output))
     if resume and not files:
         raise error(Code.RUN_OPTION, "`resume` needs the `output` of the training that was stopped")

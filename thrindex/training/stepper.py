@@ -28,8 +28,11 @@ class Stepper:
     def __init__(self, learner: Learner, recipe: Recipe, threads: int) -> None:
         self.learner, self.recipe, layers = learner, recipe, learner.network.layers
         self.engine, self.adam = Engine(learner.plan, threads, recipe.seed), Adam(learner.parameters, recipe)
-        self.spiking = [n for n, each in enumerate(layers) if each.spiking and each.neuron != "sum"]
-        self.spiking = [n for n in self.spiking if layers[n].output is not None]
+        self.spiking = [
+            n
+            for n, each in enumerate(layers)
+            if each.spiking and each.neuron != "sum" and each.output is not None
+        ]
         self._penalised = [n for n in self.spiking if n != learner.network.output and recipe.rate_penalty]
         neurons = sum(layers[n].size for n in self._penalised)
         self._penalty = recipe.rate_penalty / (max(neurons, 1) * learner.network.steps**2)

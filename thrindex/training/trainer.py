@@ -109,9 +109,7 @@ class Trainer:
             )
             outcomes.append(outcome := self.stepper.step(self.samples, chosen, first, phase))
             if not (math.isfinite(outcome.loss) and math.isfinite(outcome.norm)):
-                what = (
-                    "loss" if math.isfinite(outcome.norm) or not math.isfinite(outcome.loss) else "gradient"
-                )
+                what = "gradient" if math.isfinite(outcome.loss) else "loss"
                 raise self._diverged(epoch, f"the {what} is no longer finite")
             if step == 0:
                 progress.first_loss = max(outcome.loss / len(chosen), 1)
