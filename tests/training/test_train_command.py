@@ -225,6 +225,13 @@ def test_samples_without_time_are_blamed_on_their_layout(folder, capsys, task):
     assert "[samples, T, features...]" in refused(capsys, "--data", "swapped.npz")
 
 
+def test_a_count_of_validation_samples_is_not_taken_for_a_percentage(folder, capsys):
+    assert main([*TRAIN, "--validation", "50"]) == 1
+    assert "`validation` must be" in capsys.readouterr().err
+    assert main([*TRAIN, "--validation", "50%", "--epochs", "1", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["samples"]["validation"] == 45
+
+
 def test_it_does_not_write_over_its_data(folder, capsys):
     Path("data/train.npz").rename("out.checkpoint.npz")
     assert "would destroy" in refused(capsys, "--data", "out.checkpoint.npz")

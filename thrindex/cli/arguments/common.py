@@ -63,12 +63,12 @@ def count(text: str) -> int:
 
 
 def share(text: str) -> float:
-    """0.9 or 90%. A number above 1 can only be a percentage."""
+    """0.9 or 90%."""
     try:
         number = float(text.removesuffix("%"))
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected a share such as 0.9 or 90%, found {text!r}") from None
-    return round(number / 100, 12) if text.endswith("%") or number > 1 else number
+    return round(number / 100, 12) if text.endswith("%") else number
 
 
 def file_ending(*suffixes: str) -> Callable[[str], Path]:

@@ -17,7 +17,7 @@ def add_commands(commands: Commands) -> None:
     add_model(sweep)
     add_data(sweep)
     sweep.add_argument(
-        "--accuracy", metavar="SHARE", type=share, help="find the shortest T that reaches this"
+        "--accuracy", metavar="SHARE", type=_accuracy, help="find the shortest T that reaches this"
     )
     sweep.add_argument("-o", "--output", metavar="OUT.csv", type=file_ending(".csv"), help="save the table")
     sweep.add_argument("--train", action="store_true", help="train at each point, even a model that has been")
@@ -28,3 +28,8 @@ def add_commands(commands: Commands) -> None:
     sweep.add_argument("--threads", metavar="N", type=count, default=1, help="for each point (default 1)")
     sweep.add_argument("--scheduler", metavar="ADDRESS", help="run the points on this Dask cluster")
     add_training(sweep)
+
+
+def _accuracy(text: str) -> float:
+    """One above 1 can only be a percentage."""
+    return share(f"{text}%") if share(text) > 1 and not text.endswith("%") else share(text)
